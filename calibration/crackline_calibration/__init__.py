@@ -1,0 +1,1 @@
+"""Fitting crackline to a vehicle and its camera."""

@@ -1,0 +1,85 @@
+"""Scores predicted centrelines against labels. `docs/accuracy.md` defines each measure."""
+
+from collections import Counter
+
+import cv2
+import numpy as np
+from skimage.morphology import skeletonize
+
+from crackline_kernels.array import Array
+
+TOLERANCES_PX = (2, 6)
+CLEAR_PX = 50
+# Kulpa's weights for straight and diagonal steps, which even out direction.
+_STRAIGHT, _DIAGONAL = 0.948, 1.340
+
+
+def thinned(mask: Array) -> Array:
+    return np.asarray(skeletonize(mask > 0))  # type: ignore[no-untyped-call]
+
+
+def _distance(mask: Array) -> Array:
+    distance = cv2.distanceTransform(np.uint8(1) - mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return distance if mask.any() else np.full(mask.shape, np.inf)
+
+
+def _length_px(line: Array) -> int:
+    straight = sum(np.count_nonzero(plane[1:] & plane[:-1]) for plane in (line, line.T))
+    corners = cv2.filter2D(line.astype(np.uint8), -1, np.array([[1, 2], [4, 8]]))[1:, 1:]
+    diagonal = np.count_nonzero((corners == 1 + 8) | (corners == 2 + 4))
+    return round(_STRAIGHT * straight + _DIAGONAL * diagonal)
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+class Score:
+    """Pools counts over images."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def add(self, label: Array, prediction: Array) -> None:
+        counts, truth, line = self._counts, thinned(label), thinned(prediction)
+        to_label, to_line = _distance(label > 0), _distance(line)
+        for px in TOLERANCES_PX:
+            counts[f"right {px}"] += int(np.count_nonzero(to_label[line] <= px))
+            counts[f"found {px}"] += int(np.count_nonzero(to_line[truth] <= px))
+        for name, pixels in (
+            ("truth", truth),
+            ("line", line),
+            ("false", line & (to_label > CLEAR_PX)),
+        ):
+            counts[name] += int(np.count_nonzero(pixels))
+            counts[f"{name} length"] += _length_px(pixels)
+        counts["clear"] += int(np.count_nonzero(to_label > CLEAR_PX))
+        counts["images"] += 1
+        if line.any():
+            cracks = cv2.connectedComponents(truth.astype(np.uint8))[1]
+            away = (prediction == 0).astype(np.uint8)
+            distance, pieces = cv2.distanceTransformWithLabels(away, cv2.DIST_L2, 5)
+            found = truth & (distance <= max(TOLERANCES_PX))
+            counts["pieces"] += np.unique([cracks[found], pieces[found]], axis=1).shape[1]
+            counts["cracks"] += len(np.unique(cracks[found]))
+
+    def add_blocks(self, cracked: Array, selected: Array) -> None:
+        self._counts["blocks"] += cracked.size
+        self._counts["right blocks"] += int(np.count_nonzero(cracked == selected))
+        self._counts["crack blocks"] += int(np.count_nonzero(cracked))
+        self._counts["found blocks"] += int(np.count_nonzero(cracked & selected))
+
+    def summary(self) -> dict[str, float]:
+        counts = self._counts
+        scores: dict[str, float] = {"images": counts["images"]}
+        for px in TOLERANCES_PX:
+            precision = _share(counts[f"right {px}"], counts["line"])
+            recall = _share(counts[f"found {px}"], counts["truth"])
+            scores[f"precision_{px}px"], scores[f"recall_{px}px"] = precision, recall
+            scores[f"f1_{px}px"] = _share(2 * precision * recall, precision + recall)
+        scores["length_ratio"] = _share(counts["line length"], counts["truth length"])
+        scores["pieces_per_crack"] = _share(counts["pieces"], counts["cracks"])
+        scores["false_m_per_50m2"] = 50_000 * _share(counts["false length"], counts["clear"])
+        scores["block_recall"] = _share(counts["found blocks"], counts["crack blocks"])
+        scores["block_accuracy"] = _share(counts["right blocks"], counts["blocks"])
+        return {name: round(value, 3) for name, value in scores.items()}

@@ -1,0 +1,73 @@
+// Block statistics, and the contrast-normalised windows that the networks read. See blocks.py.
+
+constexpr int CELL_PX = 32;
+constexpr float CLIP_CONTRASTS = 6.0f;
+
+// One thread per line of a cell.
+extern "C" __global__ void cell_moments(const unsigned char* canvas, int* moments, int height,
+                                        int cells_across) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= height * cells_across) return;
+    int sum = 0, squares = 0;
+    for (int x = 0; x < CELL_PX; ++x) {
+        const int grey = canvas[i * CELL_PX + x];
+        sum += grey;
+        squares += grey * grey;
+    }
+    int* cell = moments + 2 * (i / cells_across / CELL_PX * cells_across + i % cells_across);
+    atomicAdd(cell, sum);
+    atomicAdd(cell + 1, squares);
+}
+
+// One thread per column of a block.
+extern "C" __global__ void block_histograms(const unsigned char* canvas, const int* origins,
+                                            int* histograms, int count, int size, int height,
+                                            int width) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= count * size) return;
+    const int n = i / size, top = origins[2 * n], x = origins[2 * n + 1] + i % size;
+    if (x < 0 || x >= width) return;
+    for (int y = max(top, 0); y < min(top + size, height); ++y)
+        atomicAdd(histograms + 256 * n + canvas[y * width + x], 1);
+}
+
+struct Between {
+    int first, second;
+    float share;
+};
+
+__device__ Between between_cells(int pixel, int step, int cells) {
+    const float centre = (2 * pixel + step - CELL_PX) / (2.0f * CELL_PX);
+    const float position = fminf(fmaxf(centre, 0.0f), cells - 1.0f);
+    const int first = (int)position;
+    return {first, min(first + 1, cells - 1), position - first};
+}
+
+__device__ float interpolate(const float* map, int cells_across, Between row, Between column) {
+    const float* upper = map + 2 * row.first * cells_across;
+    const float* lower = map + 2 * row.second * cells_across;
+    const int left = 2 * column.first, right = 2 * column.second;
+    const float a = upper[left] + (upper[right] - upper[left]) * column.share;
+    const float b = lower[left] + (lower[right] - lower[left]) * column.share;
+    return a + (b - a) * row.share;
+}
+
+// One thread per window pixel.
+extern "C" __global__ void cut_windows(const unsigned char* canvas, const float* contrast,
+                                       const int* origins, float* windows, int count, int height,
+                                       int width, int step, int canvas_height, int canvas_width) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= count * height * width) return;
+    const int n = i / (height * width);
+    const int y = min(max(origins[2 * n] + i / width % height * step, 0), canvas_height - step);
+    const int x = origins[2 * n + 1] + i % width * step;
+    const unsigned char* at = canvas + y * canvas_width + x;
+    const float grey =
+        step == 1 ? at[0] : (at[0] + at[1] + at[canvas_width] + at[canvas_width + 1]) * 0.25f;
+    const int cells_across = canvas_width / CELL_PX;
+    const Between row = between_cells(y, step, canvas_height / CELL_PX);
+    const Between column = between_cells(x, step, cells_across);
+    const float level = interpolate(contrast, cells_across, row, column);
+    const float gain = interpolate(contrast + 1, cells_across, row, column);
+    windows[i] = fminf(fmaxf((grey - level) * gain, -CLIP_CONTRASTS), CLIP_CONTRASTS);
+}

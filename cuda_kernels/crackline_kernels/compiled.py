@@ -1,0 +1,13 @@
+"""The one way that CPU code is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile without the GIL, so that frames overlap, and without fastmath, to match CUDA."""
+    return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))

@@ -1,0 +1,143 @@
+"""A CUDA GPU as a device: CuPy memory, one stream, and a launcher for each kernel."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from crackline_kernels.array import Array
+
+SOURCES = sorted(Path(__file__).parent.glob("*.cu"))
+# Without fused multiply-add the kernels round as the CPU does. They wait on memory in any case.
+COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
+_BLOCK_THREADS = 256
+_WARP_THREADS = 32
+_ROW_SHARES = 64
+
+
+class CudaDevice:
+    """Use it inside `active()`, from one thread at a time. Its arrays are CuPy's."""
+
+    def __init__(self) -> None:
+        self._cupy = import_module("cupy")
+        gpu = self._cupy.cuda.runtime.getDeviceProperties(self._cupy.cuda.runtime.getDevice())
+        self.name: str = gpu["name"].decode()
+        self.stream = self._cupy.cuda.Stream(non_blocking=True)
+        self._modules = {
+            path.stem: self._cupy.RawModule(code=path.read_text(), options=COMPILE_OPTIONS)
+            for path in SOURCES
+        }
+        self._kernels: dict[str, Any] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with self.stream:
+            yield
+            self.stream.synchronize()  # The next frame may come from another thread.
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        array: Array = self._cupy.zeros(shape, dtype)
+        return array
+
+    def frame_memory(self, shape: tuple[int, ...]) -> Array:
+        """Return pinned host memory, which the GPU reads without a staging copy."""
+        size = int(np.prod(shape))
+        return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), np.uint8, size).reshape(
+            shape
+        )
+
+    def upload(self, array: Array) -> Array:
+        copy: Array = self._cupy.empty(array.shape, array.dtype)
+        copy.set(np.ascontiguousarray(array), self.stream)  # type: ignore[attr-defined]
+        return copy
+
+    def download(self, array: Array) -> Array:
+        copy: Array = self._cupy.asnumpy(array, self.stream)
+        return copy
+
+    def address(self, array: Any) -> int:
+        return int(array.data.ptr)
+
+    def _launch(self, name: str, threads: int, *arguments: Array | int | np.float32) -> None:
+        if threads == 0:
+            return
+        if name not in self._kernels:
+            module, function = name.split(".")
+            self._kernels[name] = self._modules[module].get_function(function)
+        # CuPy would pass a Python int as 64 bits.
+        values = tuple(np.int32(value) if isinstance(value, int) else value for value in arguments)
+        self._kernels[name]((-(-threads // _BLOCK_THREADS),), (_BLOCK_THREADS,), values)
+
+    def classify_strips(self, raw: Array, limits: Array, faults: Array) -> None:
+        sizes = (*raw.shape, faults.shape[1])
+        self._launch("imagery.classify_strips", faults.size, raw, limits, faults, *sizes)
+
+    def column_sums(self, raw: Array, rows: Array, sums: Array) -> None:
+        sizes = (len(rows), len(sums), _ROW_SHARES)
+        self._launch("balance.column_sums", len(sums) * _ROW_SHARES, raw, rows, sums, *sizes)
+
+    def balance(self, raw: Array, gains: Array, rows: Array, columns: Array, canvas: Array) -> None:
+        sizes = (raw.shape[1], *canvas.shape)
+        self._launch("balance.balance", canvas.size, raw, gains, rows, columns, canvas, *sizes)
+
+    def cell_moments(self, canvas: Array, moments: Array) -> None:
+        height, across = len(canvas), moments.shape[1]
+        self._launch("blocks.cell_moments", height * across, canvas, moments, height, across)
+
+    def block_histograms(
+        self, canvas: Array, origins: Array, size_px: int, histograms: Array
+    ) -> None:
+        threads, sizes = len(origins) * size_px, (len(origins), size_px, *canvas.shape)
+        self._launch("blocks.block_histograms", threads, canvas, origins, histograms, *sizes)
+
+    def cut_windows(
+        self, canvas: Array, contrast: Array, origins: Array, step: int, windows: Array
+    ) -> None:
+        sizes = (len(origins), *windows.shape[2:], step, *canvas.shape)
+        self._launch("blocks.cut_windows", windows.size, canvas, contrast, origins, windows, *sizes)
+
+    def threshold_grey(
+        self,
+        canvas: Array,
+        origins: Array,
+        size_px: int,
+        levels: Array,
+        tokens: Array,
+        count: Array,
+    ) -> None:
+        arguments = (canvas, origins, levels, tokens, count, len(origins), size_px, *canvas.shape)
+        self._launch("threshold.threshold_grey", len(origins) * size_px**2, *arguments)
+
+    def threshold_evidence(
+        self, evidence: Array, origins: Array, level: float, tokens: Array, count: Array
+    ) -> None:
+        arguments = (evidence, origins, tokens, count, len(origins), evidence.shape[3])
+        self._launch("threshold.threshold_evidence", evidence.size, *arguments, np.float32(level))
+
+    def clear_tiles(self, origins: Array, size_px: int, votes: Array) -> None:
+        threads, sizes = len(origins) * (size_px + 2) ** 2, votes.shape[:2]
+        self._launch("voting.clear_tiles", threads, origins, votes, len(origins), size_px, *sizes)
+
+    def paint_tokens(self, tokens: Array, scale: int, weights: Array) -> None:
+        sizes = (len(tokens), scale, weights.shape[1])
+        self._launch("voting.paint_tokens", len(tokens), tokens, weights, *sizes)
+
+    def ball_vote(
+        self, weights: Array, voters: Array, field: Array, directions: int, sticks: Array
+    ) -> None:
+        sizes = (len(voters), field.shape[1], directions, weights.shape[1])
+        self._launch("voting.ball_vote", len(voters), weights, voters, field, sticks, *sizes)
+
+    def stick_vote(self, voters: Array, sticks: Array, fields: Array, votes: Array) -> None:
+        threads, sizes = len(voters) * _WARP_THREADS, (len(voters), fields.shape[1], votes.shape[1])
+        self._launch("voting.stick_vote", threads, voters, sticks, fields, votes, *sizes)
+
+    def ridge_maxima(
+        self, votes: Array, origins: Array, size_px: int, least: int, ridges: Array, count: Array
+    ) -> None:
+        arguments = (votes, origins, ridges, count, len(origins), size_px, least, *votes.shape[:2])
+        self._launch("voting.ridge_maxima", len(origins) * size_px**2, *arguments)

@@ -1,0 +1,1 @@
+"""Pavement crack detection for a line-scan survey vehicle."""

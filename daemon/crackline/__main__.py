@@ -1,0 +1,3 @@
+from crackline.cli import main
+
+main()

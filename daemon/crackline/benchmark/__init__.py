@@ -1,0 +1,1 @@
+"""Times detection. It needs no library beyond detection's own, so it runs on a bare GPU host."""

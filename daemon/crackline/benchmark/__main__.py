@@ -1,0 +1,17 @@
+"""The benchmark of `make gpu-check`: the simulated road, on the GPU and then on the CPU."""
+
+from crackline.benchmark.report import measure
+from crackline.detection.backend import choose_backend
+from crackline.detection.settings import DetectionSettings
+from crackline.pipeline import default_workers
+from crackline.road import Scale
+from crackline.simulation import SimulatedRoad
+from crackline.sources.simulated import SimulatedSource
+
+FRAMES, FRAME_LINES = 50, 2000
+
+source = SimulatedSource(SimulatedRoad(), FRAMES * FRAME_LINES)
+buffers, shape = list(source.buffers()), (FRAME_LINES, source.width_px)
+for settings in (DetectionSettings(device="gpu"), DetectionSettings(device="cpu")):
+    backend = choose_backend(settings)
+    print(measure(backend, Scale(), buffers, source.description, shape, default_workers()).text())

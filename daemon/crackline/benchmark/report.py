@@ -1,0 +1,93 @@
+"""Times each stage and the whole pipeline, beside the baselines."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.benchmark import baselines
+from crackline.detection.backend import Backend
+from crackline.pipeline import inspect_all
+from crackline.road import Scale, speed_kmh
+from crackline.sources import Buffer
+
+
+@dataclass(frozen=True)
+class Report:
+    source: str
+    backend: str
+    method: str
+    frames: int
+    selected_share: float
+    stage_ms: dict[str, float]
+    frame_ms: float
+    workers: int
+    pipelined_ms: float
+    speed_kmh: float
+    paper_blocks: int
+    alexnet_ms: float
+    dense_refiner_ms: float
+
+    def text(self) -> str:
+        def row(name: str, ms: float, note: str = "") -> str:
+            return f"  {name:<38}{ms:>10.2f} ms  {note}".rstrip()
+
+        def baseline(name: str, ms: float) -> str:
+            return row(name, ms, f"{ms / self.frame_ms:.1f} times the total")
+
+        sampled = baselines.SAMPLED_BLOCKS
+        return "\n".join(
+            [
+                f"{self.frames} frames of {self.source}, held in memory",
+                f"Method {self.method} on {self.backend}; {self.selected_share:.1%} selected",
+                "A frame, with one worker:",
+                *(row(stage, ms) for stage, ms in self.stage_ms.items()),
+                row("total", self.frame_ms),
+                "Baselines, the network alone on one CPU core:",
+                baseline(
+                    f"AlexNet on {self.paper_blocks} blocks ({sampled} timed)", self.alexnet_ms
+                ),
+                baseline("refiner over the whole frame", self.dense_refiner_ms),
+                f"Pipelined on {self.workers} workers: {self.pipelined_ms:.2f} ms a frame, "
+                f"{1000 / self.pipelined_ms:.1f} frames/s, {self.speed_kmh:.0f} km/h",
+            ]
+        )
+
+
+def measure(
+    backend: Backend,
+    scale: Scale,
+    buffers: list[Buffer],
+    source: str,
+    frame_shape: tuple[int, int],
+    workers: int,
+) -> Report:
+    frame_lines, width_px = frame_shape
+    detectors = [backend.detector(scale) for _ in range(workers)]
+    for detector in detectors:  # Compiling and first allocations are start-up, not a frame's cost.
+        list(inspect_all(buffers[:2], width_px, frame_lines, [detector]))
+    serial = list(inspect_all(buffers, width_px, frame_lines, detectors[:1]))
+    started_s = time.perf_counter()
+    lines = sum(each.lines for each in inspect_all(buffers, width_px, frame_lines, detectors))
+    elapsed_s, frames = time.perf_counter() - started_s, lines / frame_lines
+    stage_ms: dict[str, float] = {}
+    for inspection in serial:
+        for stage, ms in inspection.stage_ms.items():
+            stage_ms[stage] = stage_ms.get(stage, 0) + ms / frames
+    length_mm, width_mm = frame_lines * scale.along_mm, width_px * scale.across_mm
+    blocks = baselines.paper_blocks(length_mm, width_mm)
+    return Report(
+        source=source,
+        backend=backend.name,
+        method=backend.settings.method,
+        frames=len(serial),
+        selected_share=float(np.mean([each.selected_share for each in serial])),
+        stage_ms=stage_ms,
+        frame_ms=sum(stage_ms.values()),
+        workers=workers,
+        pipelined_ms=1000 * elapsed_s / frames,
+        speed_kmh=speed_kmh(lines * scale.along_mm / 1000, elapsed_s),
+        paper_blocks=blocks,
+        alexnet_ms=baselines.alexnet_ms(blocks),
+        dense_refiner_ms=baselines.dense_refiner_ms(backend.models, length_mm * width_mm),
+    )

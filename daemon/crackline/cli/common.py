@@ -1,0 +1,99 @@
+"""Options and behaviour that commands share."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crackline.errors import CracklineError
+
+if TYPE_CHECKING:
+    from crackline.config import Config
+    from crackline.road import Scale
+
+
+class Method(str, Enum):
+    refined = "refined"
+    paper = "paper"
+
+
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Settings, as in config.yaml.")
+]
+MethodOption = Annotated[
+    Method | None, typer.Option(help="The detection method; refined if unset.")
+]
+ScaleOption = Annotated[
+    float | None, typer.Option(metavar="X", help="The imagery's scale, from 0.25 to 8; 1 if unset.")
+]
+MasksOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write each image's centrelines as <stem>.png.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def configure(
+    path: Path | None, method: Method | None = None, mm_per_px: float | None = None
+) -> "Config":
+    """Load the settings, with the command line's options on top."""
+    from crackline.config import load_config
+
+    config = load_config(path)
+    if method is not None:
+        detection = replace(config.detection, method=method.value)
+        config = config.model_copy(update={"detection": detection})
+    if mm_per_px is not None:
+        config = config.model_copy(update={"scale": square_scale(mm_per_px)})
+    return config
+
+
+def square_scale(mm_per_px: float) -> "Scale":
+    from crackline.road import MAX_MM_PER_PX, MIN_MM_PER_PX, Scale
+
+    if not MIN_MM_PER_PX <= mm_per_px <= MAX_MM_PER_PX:
+        limits = f"must be from {MIN_MM_PER_PX} to {MAX_MM_PER_PX}"
+        raise typer.BadParameter(limits, param_hint="--mm-per-px")
+    return Scale(mm_per_px, mm_per_px)
+
+
+def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
+    """Outputs take their input's stem, so they need folders of their own."""
+    taken = {parent.resolve() for parent in {image.parent for image in images}}
+    for folder in filter(None, folders):
+        if folder.resolve() in taken:
+            raise CracklineError(f"{folder} is also an input or output folder; give another")
+        taken.add(folder.resolve())
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yield a function that advances a bar, which only a terminal is shown."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        disable=not console.is_terminal,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def stop_on_signal() -> Event:
+    """Return an event that Ctrl-C or SIGTERM sets, so that work in hand can be finished."""
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

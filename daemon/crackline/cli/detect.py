@@ -1,0 +1,54 @@
+"""`crackline detect`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crackline.cli.common import (
+    ConfigOption,
+    MasksOption,
+    MethodOption,
+    ScaleOption,
+    configure,
+    progress,
+    refuse_overwriting,
+)
+from crackline.errors import CracklineError
+
+
+def detect(
+    inputs: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_DIR...")],
+    masks: MasksOption = None,
+    overlays: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each image with its cracks drawn on.")
+    ] = None,
+    method: MethodOption = None,
+    mm_per_px: ScaleOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Find the cracks in independent images."""
+    from crackline.detection.backend import choose_backend
+    from crackline.images import by_stem, list_images
+    from crackline.pipeline import default_workers
+    from crackline.stills import inspect_images
+
+    settings = configure(config, method, mm_per_px)
+    found = [image for path in inputs for image in (list_images(path) if path.is_dir() else [path])]
+    images = list(by_stem(found).values()) if masks or overlays else found
+    refuse_overwriting(images, masks, overlays)
+    backend = choose_backend(settings.detection)
+    workers = min(settings.workers or default_workers(), len(images))
+    detectors = [backend.detector(settings.scale) for _ in range(workers)]
+    failures = 0
+    with progress("Detecting", len(images)) as advance:
+        for outcome in inspect_images(images, detectors, masks, overlays):
+            if isinstance(outcome, CracklineError):
+                print(f"crackline: {outcome}", file=sys.stderr)
+                failures += 1
+            else:
+                print(outcome)
+            advance(1)
+    if failures:
+        raise CracklineError(f"{failures} of {len(images)} images could not be inspected")

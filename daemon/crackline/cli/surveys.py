@@ -1,0 +1,70 @@
+"""`crackline status` and `crackline log`."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crackline.cli.common import ConfigOption, JsonOption, configure, stop_on_signal
+
+_OUTCOMES = {
+    "open": "unfinished: it is still running, or was cut short",
+    "stopped": "stopped before the end of its source",
+}
+
+
+def print_summary(survey: Path, as_json: bool, speed_kmh: float | None = None) -> None:
+    from crackline.survey.database import reading
+    from crackline.survey.reader import summarise
+
+    with reading(survey) as database:
+        summary = summarise(database)
+    if as_json:
+        speed = {} if speed_kmh is None else {"speed_kmh": round(speed_kmh, 1)}
+        print(json.dumps(asdict(summary) | speed))
+        return
+    causes = ", ".join(f"{cause} {m:.3f} m" for cause, m in summary.gap_m_by_cause.items())
+    rows = {
+        "Survey": survey,
+        "Source": "SIMULATED road, not real pavement" if summary.simulated else summary.source,
+        "State": _OUTCOMES.get(summary.outcome, summary.outcome),
+        "Distance": f"{summary.distance_m:.3f} m in {summary.frames} frames",
+        "Inspected": f"{summary.inspected_m:.3f} m",
+        "Pending": f"{summary.pending_m:.3f} m",
+        "Gaps": f"{summary.gap_m:.3f} m" + (f" ({causes})" if causes else ""),
+        "Cracks": f"{summary.cracks}, {summary.crack_length_m:.3f} m in all",
+    }
+    if speed_kmh is not None:
+        rows["Speed"] = f"{speed_kmh:.0f} km/h from source to database"
+    for name, value in rows.items():
+        print(f"{name:<11}{value}")
+
+
+def status(survey: Path, as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Show a survey's ledger and totals."""
+    if config:
+        configure(config)
+    print_summary(survey, as_json)
+
+
+def log(
+    survey: Annotated[Path, typer.Option(metavar="DIR", help="The survey to create.")],
+    socket: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Where to listen; DIR/logger.sock if unset.")
+    ] = None,
+    parent: Annotated[int | None, typer.Option(hidden=True)] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Run the logger, which writes the messages of one survey to its database."""
+    stop = stop_on_signal()
+    from crackline.logger.service import serve
+
+    if config:
+        configure(config)
+    if socket is None:
+        survey.mkdir(parents=True, exist_ok=True)
+        socket = survey / "logger.sock"
+    serve(survey, socket, lambda: not stop.is_set() and parent in (None, os.getppid()))

@@ -1,0 +1,79 @@
+"""Reads and validates `config.yaml`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from crackline.detection.settings import DetectionSettings
+from crackline.errors import CracklineError
+from crackline.road import Scale
+
+MAX_BYTES = 100_000
+_MESSAGES = {
+    "extra_forbidden": "unknown key",
+    "unexpected_keyword_argument": "unknown key",
+    "model_type": "should be a section of keys and values",
+    "dataclass_type": "should be a section of keys and values",
+}
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    frame_lines: int = Field(default=2000, ge=100, le=20_000)
+    scale: Scale = Scale()
+    workers: int | None = Field(default=None, ge=1, le=64)
+    detection: DetectionSettings = DetectionSettings()
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which YAML would settle silently, and aliases, which can explode."""
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("aliases (*name) are not supported")
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"{key.value} is repeated on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        mapping = super().construct_mapping(node, deep)
+        # A key with nothing after it, such as a section whose lines are commented out, is unset.
+        return {str(key): value for key, value in mapping.items() if value is not None}
+
+
+def _parse(path: Path) -> str:
+    with path.open("rb") as file:
+        text = file.read(MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+    try:
+        document = yaml.load(text, _Loader)
+        return json.dumps({} if document is None else document, default=str)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise CracklineError(f"{path} is not valid YAML: {error}") from error
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    try:
+        config = Config.model_validate_json(_parse(path))
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc'])) or 'the file'}: "
+            + _MESSAGES.get(problem["type"], f"{problem['msg']}, not {problem['input']!r}")
+            for problem in error.errors()
+        )
+        raise CracklineError(f"{path}: {'; '.join(problems)}") from error
+    if config.detection.models is None:
+        return config
+    detection = replace(config.detection, models=path.parent / config.detection.models.expanduser())
+    return config.model_copy(update={"detection": detection})

@@ -1,0 +1,79 @@
+"""Chooses the GPU or the CPU, and makes detectors on it."""
+
+import logging
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Literal
+
+from crackline.detection.detector import Detector
+from crackline.detection.engines import Shapes, TensorRtNetwork
+from crackline.detection.methods import MAX_BATCH, WINDOW_PX
+from crackline.detection.models import Models, model_path
+from crackline.detection.networks import Network, OnnxNetwork
+from crackline.detection.selfcheck import disagreement
+from crackline.detection.settings import DetectionSettings
+from crackline.errors import CracklineError
+from crackline.road import Scale
+from crackline_kernels.cpu import CpuDevice
+from crackline_kernels.cuda import CudaDevice
+
+_WHOLE_FRAME = Shapes((1, 1, 32, 32), (1, 1, 1168, 2048), (1, 1, 1536, 4224))
+ENGINE_SHAPES = {
+    "selector": _WHOLE_FRAME,
+    "tdcnn": _WHOLE_FRAME,
+    "refiner": Shapes(*((n, 1, WINDOW_PX, WINDOW_PX) for n in (1, MAX_BATCH // 2, MAX_BATCH))),
+}
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: Literal["cpu", "cuda+onnxruntime", "cuda+tensorrt"]
+    settings: DetectionSettings
+    models: Models
+
+    def detector(self, scale: Scale) -> Detector:
+        device = CpuDevice() if self.name == "cpu" else CudaDevice()
+
+        def load(network: str) -> Network:
+            if self.name == "cuda+tensorrt" and isinstance(device, CudaDevice):
+                path = model_path(self.models.folder, network, half=True)
+                trt = import_module("tensorrt")
+                return TensorRtNetwork(trt, path, ENGINE_SHAPES[network], device)
+            return OnnxNetwork(model_path(self.models.folder, network), device)
+
+        return Detector(self.settings, scale, self.models, device, load)
+
+
+def gpu_absence() -> str | None:
+    """Return why there is no GPU to use, or None if there is one."""
+    try:
+        devices = import_module("cupy").cuda.runtime.getDeviceCount()
+    except ImportError as error:
+        return f"CuPy cannot be imported ({error}); install the gpu extra"
+    except RuntimeError as error:
+        return f"CUDA is not available ({error})"
+    return None if devices else "CUDA finds no GPU"
+
+
+def choose_backend(settings: DetectionSettings) -> Backend:
+    """Use the GPU if there is one and it finds the CPU's cracks in a built-in frame."""
+    cpu = Backend("cpu", settings, Models.load(settings.models))
+    if settings.device == "cpu":
+        return cpu
+    problem = gpu_absence()
+    if problem is None:
+        gpu = replace(cpu, name="cuda+tensorrt" if find_spec("tensorrt") else "cuda+onnxruntime")
+        reference = cpu.detector(Scale())
+        try:
+            problem = disagreement(reference, gpu.detector(Scale()))
+        except Exception as error:  # CuPy, NVRTC and TensorRT each raise their own kinds.
+            problem = f"{type(error).__name__}: {error}"
+        if problem is None:
+            return gpu
+        if settings.device == "auto":
+            _log.error("THE GPU FAILED ITS SELF-CHECK, so the CPU does the work: %s", problem)
+    if settings.device == "gpu":
+        raise CracklineError(f"detection.device is gpu, but the GPU cannot be used: {problem}")
+    return cpu

@@ -1,0 +1,98 @@
+"""The canvas: a frame at 1 mm a pixel, on a grid that is fixed to the road.
+
+Because the grid ignores frame boundaries, a place gets the same cells and tiles in any frame.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.road import Frame, Scale
+from crackline_kernels.array import Array
+from crackline_kernels.blocks import CELL_PX
+
+HALO_PX = 24  # The context that the refiner reads around a tile.
+SCORE_PX = 16  # The square behind one score of a pre-selector.
+PAD_PX = CELL_PX  # Mirrored road around the canvas: room for the halo and for votes.
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction of the canvas."""
+
+    origin_mm: int
+    taps: Array  # Where each canvas pixel comes from: two source indices and the second's share.
+    real: Array  # Whether each canvas pixel shows its own road rather than mirrored road.
+    tile_edges: Array
+
+
+def _mirrored(indices: Array, usable: Array) -> Array:
+    """Replace unusable indices by mirroring the nearest usable ones, which leaves no false edge."""
+    good = np.flatnonzero(usable)
+    after = np.minimum(np.searchsorted(good, indices), len(good) - 1)
+    before = np.maximum(after - 1, 0)
+    nearest = np.where(
+        np.abs(good[before] - indices) < np.abs(good[after] - indices), before, after
+    )
+    period = max(2 * len(good) - 2, 1)
+    rank = (nearest + good[nearest] - indices) % period
+    return np.asarray(good[np.minimum(rank, period - rank)])
+
+
+def _axis(first: int, usable: Array, pitch_mm: float, tile_px: int, whole_tiles: bool) -> Axis:
+    start_mm, stop_mm = first * pitch_mm, (first + len(usable)) * pitch_mm
+    edges_mm = np.arange(math.floor(start_mm / tile_px), math.ceil(stop_mm / tile_px) + 1) * tile_px
+    origin_mm = math.floor(start_mm / CELL_PX) * CELL_PX - PAD_PX
+    end_mm = math.ceil((edges_mm[-1] if whole_tiles else stop_mm) / CELL_PX) * CELL_PX + PAD_PX
+    position = (np.arange(origin_mm, end_mm) + 0.5) / pitch_mm - 0.5 - first
+    below, nearest = np.floor(position).astype(int), np.floor(position + 0.5).astype(int)
+    sources = _mirrored(np.stack([below, below + 1, nearest]), usable)
+    taps = np.column_stack([sources[0], sources[1], position - below]).astype(np.float32)
+    return Axis(origin_mm, taps, sources[2] == nearest, edges_mm - origin_mm)
+
+
+@dataclass(frozen=True)
+class Layout:
+    rows: Axis
+    columns: Axis
+    tile_px: int
+
+    @classmethod
+    def of(
+        cls, frame: Frame, scale: Scale, usable_rows: Array, usable_columns: Array, tile_px: int
+    ) -> "Layout":
+        return cls(
+            _axis(frame.top_line, usable_rows, scale.along_mm, tile_px, whole_tiles=False),
+            _axis(0, usable_columns, scale.across_mm, tile_px, whole_tiles=True),
+            tile_px,
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows.taps), len(self.columns.taps)
+
+    def tile_maxima(self, scores: Array) -> Array:
+        """Reduce a pre-selector's scores to the highest in each tile."""
+        for dimension, axis in enumerate((self.rows, self.columns)):
+            edges = np.maximum(np.rint(axis.tile_edges / SCORE_PX).astype(int), 0)
+            inside = scores[: edges[-1]] if dimension == 0 else scores[:, : edges[-1]]
+            scores = np.maximum.reduceat(inside, edges[:-1], axis=dimension)
+        return scores
+
+    def origins(self, chosen: Array) -> Array:
+        """Return the (row, column) on the canvas of each chosen tile's corner."""
+        down, across = np.nonzero(chosen)
+        corners = [self.rows.tile_edges[down], self.columns.tile_edges[across]]
+        return np.column_stack(corners).astype(np.int32)
+
+    def on_road(self, points: Array) -> Array:
+        """Keep the points that lie on the frame's own usable pixels."""
+        rows = np.clip(points[:, 0], 0, self.shape[0] - 1)
+        return np.asarray(points[self.rows.real[rows] & self.columns.real[points[:, 1]]])
+
+    def to_mm(self, points: Array) -> Array:
+        """Turn (row, column) into (x_mm, y_mm)."""
+        return np.asarray(
+            points[:, 1::-1] + (self.columns.origin_mm + 0.5, self.rows.origin_mm + 0.5)
+        )

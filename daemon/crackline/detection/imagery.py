@@ -1,0 +1,64 @@
+"""Decides which lines show pavement. The others are gaps, never sound road."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crackline.detection.settings import ImagerySettings
+from crackline.road import Cause, Frame, Gap, Scale, runs
+from crackline_kernels.array import Array
+from crackline_kernels.imagery import BLACK, BLANK, SATURATED, USABLE
+from crackline_kernels.workspace import Device
+
+STRIP_MM = 250  # Wider than a lane marking, which may saturate.
+DEAD_WIDTH_SHARE = 0.9
+# A fault over part of the width must outlast the widest crack, which may itself be black.
+MIN_PARTIAL_FAULT_MM = 60
+MIN_USABLE_MM = 20  # Less road than this between two faults cannot show a crack.
+_CAUSES: dict[int, Cause] = {BLACK: "black", SATURATED: "saturated", BLANK: "blank"}
+
+
+def _own_part(gap: Gap, frame: Frame) -> Gap:
+    first = max(gap.first_line, frame.first_line)
+    stop = min(gap.first_line + gap.lines, frame.first_line + frame.lines)
+    return replace(gap, first_line=first, lines=stop - first)
+
+
+def judge_lines(
+    device: Device, raw: Array, frame: Frame, scale: Scale, settings: ImagerySettings
+) -> tuple[Array, list[Gap]]:
+    """Return which rows of `frame.pixels` are worth reading, and the gaps in its own lines.
+
+    A line that is unusable over part of its width is a gap, yet the rest of it is still read.
+    """
+    height, width = frame.pixels.shape
+    limits = (
+        settings.black_below_grey,
+        settings.saturated_above_grey,
+        settings.blank_below_texture_grey,
+    )
+    faults = device.zeros((height, max(round(width * scale.across_mm / STRIP_MM), 1)), np.uint8)
+    device.classify_strips(raw, device.upload(np.array(limits, np.float32)), faults)
+    faults = device.download(faults)
+
+    supplied = np.ones(height, bool)
+    for gap in frame.gaps:
+        row = gap.first_line - frame.top_line
+        supplied[max(row, 0) : max(row + gap.lines, 0)] = False
+    share = (faults != USABLE).mean(axis=1) * supplied
+    dead = share >= DEAD_WIDTH_SHARE
+    lost = dead.copy()
+    for start, stop in runs(share > settings.max_unusable_width_share):
+        lost[start:stop] |= (stop - start) * scale.along_mm >= MIN_PARTIAL_FAULT_MM
+    for start, stop in runs(~lost):
+        between = start > 0 and stop < height
+        lost[start:stop] = between and (stop - start) * scale.along_mm < MIN_USABLE_MM
+
+    gaps = list(frame.gaps)
+    for start, stop in runs(lost & supplied).tolist():
+        counts = np.bincount(faults[start:stop].ravel(), minlength=len(_CAUSES) + 1)
+        cause = _CAUSES[int(counts[1:].argmax()) + 1]
+        detail = "" if dead[start:stop].all() else "in part"
+        gaps.append(Gap(frame.top_line + start, stop - start, cause, detail))
+    own = (_own_part(gap, frame) for gap in sorted(gaps, key=lambda gap: gap.first_line))
+    return supplied & ~dead, [gap for gap in own if gap.lines > 0]

@@ -1,0 +1,116 @@
+"""The two methods. Each selects tiles of the canvas, and thresholds them into tokens."""
+
+from collections.abc import Callable
+from dataclasses import astuple
+
+import cv2
+import numpy as np
+
+from crackline.detection.canvas import Canvas
+from crackline.detection.geometry import HALO_PX
+from crackline.detection.networks import Network
+from crackline.detection.settings import PaperSettings, RefinedSettings, ThresholdModel
+from crackline_kernels.array import Array
+
+TILE_PX = 64
+WINDOW_PX = TILE_PX + 2 * HALO_PX
+MAX_BATCH = 256
+BLOCK_PX, BLOCK_STEP_PX = 200, 100
+EQ2 = ThresholdModel(constant=-2.51, m=1.21, sd=-1.31, tm=6.83)
+
+
+def tile_scores(canvas: Canvas, selector: Network) -> Array:
+    scores = canvas.workspace.device.download(selector.run(canvas.halved()))
+    return canvas.layout.tile_maxima(scores[0, 0])
+
+
+class Refined:
+    tile_px = TILE_PX
+    # Longer than the least crack, plus the context that the networks read.
+    margin_mm = 128
+
+    def __init__(self, settings: RefinedSettings, load: Callable[[str], Network]) -> None:
+        self.settings = settings
+        self.selector, self._refiner = load("selector"), load("refiner")
+        # Strong evidence places a centreline better than voting does, so voting only adds to it.
+        self.trusted_weight = round(255 * settings.crack_above)
+        self.min_evidence_mm = settings.min_evidence_mm
+        self.voter_stride = 2
+
+    def select(self, scores: Array) -> Array:
+        sure = (scores >= self.settings.select_above).astype(np.uint8)
+        beside = cv2.dilate(sure, np.ones((3, 3), np.uint8)) > 0
+        return np.asarray((sure > 0) | beside & (scores >= self.settings.select_neighbours_above))
+
+    def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
+        """Return the selected tiles' origins, and their tokens."""
+        device, origins = canvas.workspace.device, canvas.layout.origins(self.select(scores))
+        found = canvas.points(len(origins))
+        for start in range(0, len(origins), MAX_BATCH):
+            batch = origins[start : start + MAX_BATCH]
+            evidence = self._refiner.run(canvas.windows(batch - HALO_PX, (WINDOW_PX, WINDOW_PX), 1))
+            level = float(self.settings.vote_above)
+            device.threshold_evidence(evidence, device.upload(batch), level, *found)
+        return origins, canvas.collect(*found)
+
+
+def block_statistics(histograms: Array) -> Array:
+    """Return each block's M, SD, SM, TM and UF.
+
+    Variance in SM, and the third moment, are divided by 255 squared, as the paper's source does.
+    """
+    share = histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1)
+    mean = (share * np.arange(256)).sum(axis=1)
+    deviation = np.arange(256) - mean[:, None]
+    variance, third = ((share * deviation**power).sum(axis=1) for power in (2, 3))
+    smoothness = 1 - 1 / (1 + variance / 255**2)
+    uniformity = (share**2).sum(axis=1)
+    return np.column_stack([mean, np.sqrt(variance), smoothness, third / 255**2, uniformity])
+
+
+def _fours(grid: Array) -> Array:
+    """Stack each 2 x 2 group: a block's tiles or, on a padded grid, a tile's blocks."""
+    return np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]])
+
+
+def block_maxima(tiles: Array) -> Array:
+    return np.asarray(_fours(tiles).max(axis=0))
+
+
+class Paper:
+    tile_px = BLOCK_STEP_PX
+    margin_mm = 400  # Three blocks in a row.
+    trusted_weight = 256  # Only ridges count.
+    min_evidence_mm = 0.0
+    voter_stride = 1
+
+    def __init__(
+        self, settings: PaperSettings, refitted: ThresholdModel, load: Callable[[str], Network]
+    ) -> None:
+        self.settings = settings
+        self.selector = load("tdcnn")
+        self._coefficients = np.array(astuple(EQ2 if settings.threshold == "eq2" else refitted))
+
+    def select(self, scores: Array) -> Array:
+        """Return the crack blocks, without the regions that are too small."""
+        cracked = block_maxima(scores) >= self.settings.select_above
+        if not cracked.any():
+            return cracked
+        _, regions = cv2.connectedComponents(cracked.astype(np.uint8))
+        sizes = np.bincount(regions.ravel())
+        return np.asarray(cracked & (sizes[regions] >= self.settings.min_region_blocks))
+
+    def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
+        """Return the selected tiles' origins, and their tokens."""
+        device, blocks = canvas.workspace.device, self.select(scores)
+        statistics = block_statistics(canvas.histograms(canvas.layout.origins(blocks), BLOCK_PX))
+        levels = np.zeros(blocks.shape)
+        levels[blocks] = self._coefficients[0] + statistics @ self._coefficients[1:]
+        # Blocks overlap, so a tile takes the mean threshold of those that cover it.
+        total, covering = (_fours(np.pad(grid, 1)).sum(axis=0) for grid in (levels, blocks))
+        tiles = covering > 0
+        origins, tile_levels = canvas.layout.origins(tiles), total[tiles] / covering[tiles]
+        found = canvas.points(len(origins))
+        on_device = device.upload(tile_levels.astype(np.float32))
+        device.threshold_grey(canvas.grey, device.upload(origins), self.tile_px, on_device, *found)
+        return origins, canvas.collect(*found)

@@ -1,0 +1,98 @@
+"""From marked pixels to centrelines. It runs on the host, for both devices."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+
+from crackline.detection.morphology import chains, close, label_pieces, prune, thin
+from crackline.detection.settings import PaperSettings, RefinedSettings
+from crackline.road import path_length
+from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
+from crackline_kernels.cpu import CpuDevice
+from crackline_kernels.workspace import Workspace
+
+# Weak pixels are peeled first, so that the centreline ends up on the strongest evidence.
+THINNING_LEVELS = (96, 176, 255)
+PRUNING_ROUNDS = 4
+SMOOTHING_SIGMA_PX = 1.5  # Irons out the pixel staircase, whose length depends on direction.
+VERTEX_SPACING_PX = 3
+
+
+@compiled
+def _polyline(chain: Array, width: int) -> Array:
+    """Return smoothed (row, column) vertices. The ends stay put, so that branches still meet."""
+    last = len(chain) - 1
+    segments = -(-last // VERTEX_SPACING_PX)
+    vertices = np.zeros((segments + 1, 2))
+    for n in range(segments + 1):
+        centre = round(n * last / segments)
+        reach, total = min(centre, last - centre, int(3 * SMOOTHING_SIGMA_PX)), 0.0
+        for offset in range(-reach, reach + 1):
+            weight = np.exp(-0.5 * (offset / SMOOTHING_SIGMA_PX) ** 2)
+            vertices[n, 0] += weight * (chain[centre + offset] // width)
+            vertices[n, 1] += weight * (chain[centre + offset] % width)
+            total += weight
+        vertices[n] /= total
+    return vertices
+
+
+def _disc(radius_px: float, width: int) -> Array:
+    reach = int(radius_px + 0.5)
+    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    return np.asarray((down * width + across)[np.hypot(down, across) <= radius_px + 0.5])
+
+
+class Tracer:
+    def __init__(self, settings: RefinedSettings | PaperSettings, min_evidence_mm: float) -> None:
+        self._settings, self._min_evidence_mm = settings, min_evidence_mm
+        self._workspace = Workspace(CpuDevice())
+
+    @contextmanager
+    def _marked(self, points: Array, shape: tuple[int, int]) -> Iterator[tuple[Array, Array]]:
+        """Lend out a blank canvas with the points on it. The caller rubs out what it adds."""
+        marks = self._workspace.array("marks", (shape[0] * shape[1],), np.uint8)
+        pixels = points[:, 0].astype(np.int64) * shape[1] + points[:, 1]
+        marks[pixels] = points[:, 2]
+        # Sorting hides the order in which a GPU found the points.
+        pixels.sort()
+        yield marks, pixels[np.diff(pixels, prepend=-1) > 0]
+        marks[pixels] = 0
+
+    def without_specks(self, tokens: Array, shape: tuple[int, int]) -> Array:
+        with self._marked(tokens, shape) as (marks, pixels):
+            pixels, starts = label_pieces(marks, shape[1], pixels)
+            sizes = np.diff(starts)
+            kept = pixels[np.repeat(sizes >= self._settings.min_speck_mm2, sizes)]
+            return np.column_stack([*np.divmod(kept, shape[1]), marks[kept]]).astype(np.int32)
+
+    def centrelines(self, points: Array, shape: tuple[int, int]) -> list[list[Array]]:
+        """Return the polylines of each piece. Of two points on a pixel, the later one counts."""
+        settings, width = self._settings, shape[1]
+        found = []
+        with self._marked(points, shape) as (marks, pixels):
+            added = close(marks, pixels, _disc(settings.closing_mm, width))
+            pixels = np.concatenate([pixels, added])
+            for level in THINNING_LEVELS:
+                pixels = thin(marks, width, pixels, level)
+            pixels, starts = label_pieces(marks, width, np.sort(pixels))
+            for start, stop in pairwise(starts.tolist()):
+                if (stop - start) * np.sqrt(2) >= max(settings.min_length_mm, 2):
+                    found.append(self._trace(marks, width, pixels[start:stop]))
+            marks[added] = 0
+        return [polylines for polylines in found if polylines]
+
+    def _trace(self, marks: Array, width: int, piece: Array) -> list[Array]:
+        for _ in range(PRUNING_ROUNDS):
+            if not prune(marks, width, piece, float(self._settings.min_branch_mm)):
+                break
+            piece = thin(marks, width, piece[marks[piece] > 0], 255)
+        path, starts = chains(marks, width, piece)
+        polylines = [_polyline(path[start:stop], width) for start, stop in pairwise(starts)]
+        length_mm = sum(path_length(polyline) for polyline in polylines)
+        evidence_mm = length_mm * marks[piece].mean() / 255
+        if length_mm < self._settings.min_length_mm or evidence_mm < self._min_evidence_mm:
+            return []
+        return polylines

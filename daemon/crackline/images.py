@@ -1,0 +1,133 @@
+"""Reads and writes image files."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from crackline.errors import CracklineError
+from crackline_kernels.array import Array
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
+MAX_PIXELS = 80_000_000  # Ten standard frames.
+_FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF")
+_SENSOR_BITS = (8, 10, 12, 14, 16)
+
+# Our own limit is lower, and gives a message.
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+class ImageError(CracklineError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    parts = re.split(r"(\d+)", path.stem.casefold())
+    return [int(part) if n % 2 else part for n, part in enumerate(parts)]
+
+
+def list_images(folder: Path) -> list[Path]:
+    """Return a folder's images, `frame2` before `frame10`."""
+    paths = [
+        path
+        for path in sorted(folder.iterdir())
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+    ]
+    if not paths:
+        raise CracklineError(f"{folder} holds no images ({', '.join(SUFFIXES)})")
+    return sorted(paths, key=_natural_order)
+
+
+def by_stem(paths: list[Path]) -> dict[str, Path]:
+    """Key images by stem, which names their masks and so must be unique."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if found.setdefault(path.stem, path) != path:
+            raise CracklineError(f"{found[path.stem]} and {path} share a name; rename one of them")
+    return found
+
+
+def labelled_pairs(folder: Path) -> list[tuple[Path, Path]]:
+    """Pair `images/` with `masks/` by stem."""
+    images, masks = (by_stem(list_images(folder / part)) for part in ("images", "masks"))
+    for stem, image in images.items():
+        if stem not in masks:
+            raise ImageError(image, f"has no mask in {folder / 'masks'}")
+        if read_size(image) != read_size(masks[stem]):
+            raise ImageError(masks[stem], f"is not the size of {image}")
+    return [(image, masks[stem]) for stem, image in images.items()]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = f"is larger than the limit of {MAX_PIXELS:,} pixels"
+    try:
+        # A file object keeps Pillow from mapping the file, which hides why a short one fails.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ImageError(path, too_large)
+            if image.format == "TIFF" and getattr(image, "is_animated", False):
+                raise ImageError(path, "has several pages; save each as its own file")
+            yield image
+    except UnidentifiedImageError as error:
+        raise ImageError(path, "is empty, damaged, or not an image") from error
+    except Image.DecompressionBombError as error:
+        raise ImageError(path, too_large) from error
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ImageError(path, f"cannot be read: {cause}") from error
+
+
+def read_size(path: Path) -> tuple[int, int]:
+    """Return (height, width) without decoding the pixels."""
+    with _opened(path) as image:
+        return image.height, image.width
+
+
+def _pixels(path: Path) -> Array:
+    with _opened(path) as image:
+        if image.mode == "F":
+            raise ImageError(path, "holds floating-point pixels; save it with 8 or 16 bits")
+        return np.asarray(
+            image if image.mode[0] == "I" or image.mode == "L" else image.convert("L")
+        )
+
+
+class GreyReader:
+    """Reads images from one camera as 8-bit grey.
+
+    A 16-bit file seldom says how many bits the sensor filled, so that is the most seen so far:
+    a dark frame then stays dark.
+    """
+
+    def __init__(self) -> None:
+        self._bits = 8
+
+    def read(self, path: Path) -> Array:
+        pixels = _pixels(path)
+        if pixels.dtype == np.uint8:
+            return pixels
+        used = max(self._bits, int(pixels.max()).bit_length())
+        if used > _SENSOR_BITS[-1] or pixels.min() < 0:
+            raise ImageError(path, "holds values beyond 16 bits")
+        self._bits = min(bits for bits in _SENSOR_BITS if bits >= used)
+        return np.asarray(pixels >> (self._bits - 8), np.uint8)
+
+
+def read_grey(path: Path) -> Array:
+    return GreyReader().read(path)
+
+
+def read_mask(path: Path) -> Array:
+    return _pixels(path) > 0
+
+
+def write_png(path: Path, image: Array) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(".png", image)[1].tobytes())

@@ -1,0 +1,33 @@
+"""Starts a logger process for one survey."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from crackline.bus import Sender
+
+EXIT_PATIENCE_S = 10
+
+
+@contextmanager
+def own_logger(survey: Path) -> Iterator[Sender]:
+    with tempfile.TemporaryDirectory(prefix="crackline-") as private:
+        socket = Path(private) / "logger"
+        options = [f"--survey={survey}", f"--socket={socket}", f"--parent={os.getpid()}"]
+        # A session of its own keeps Ctrl-C from it until the last frames are committed.
+        process = subprocess.Popen(
+            [sys.executable, "-m", "crackline", "log", *options], start_new_session=True
+        )
+        try:
+            with closing(Sender(socket, lambda: process.poll() is None)) as sender:
+                yield sender
+        finally:
+            process.terminate()
+            try:
+                process.wait(EXIT_PATIENCE_S)
+            except subprocess.TimeoutExpired:
+                process.kill()

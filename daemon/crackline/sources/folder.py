@@ -1,0 +1,104 @@
+"""A folder of consecutive frames, in natural name order."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from crackline.errors import CracklineError
+from crackline.images import GreyReader, ImageError, list_images, read_size
+from crackline.road import Cause
+from crackline.sources import Buffer, Missing
+
+SAMPLED_FILES = 50
+MAX_MISSING_FILES = 10_000
+_log = logging.getLogger(__name__)
+
+
+def _usual_size(paths: list[Path]) -> tuple[int, int, bool]:
+    """Return the commonest height and width, and whether the road was cut at that one height."""
+    sizes = {}
+    for path in paths[:: max(len(paths) // SAMPLED_FILES, 1)]:
+        with suppress(ImageError):  # The replay reports it on reaching it.
+            sizes[path] = read_size(path)
+    sizes = sizes or {paths[0]: read_size(paths[0])}
+    widths = Counter(width for _, width in sizes.values())
+    width = max(widths, key=lambda width: (widths[width], width))
+    heights = Counter(height for height, other in sizes.values() if other == width)
+    height = max(heights, key=lambda height: (heights[height], height))
+    inner = [size[0] for path, size in sizes.items() if path not in (paths[0], paths[-1])]
+    return height, width, heights[height] > 1 and inner.count(height) * 2 >= len(inner) - 1
+
+
+def _missing_before(paths: list[Path]) -> dict[Path, int]:
+    """Count the numbers skipped before each file, where the names count in even steps."""
+    steps = {}
+    for earlier, later in pairwise(paths):
+        one, other = (re.split(r"(\d+)", path.stem.casefold()) for path in (earlier, later))
+        differing = [
+            n for n, pair in enumerate(zip(one, other, strict=False)) if len(set(pair)) > 1
+        ]
+        if len(one) == len(other) and len(differing) == 1 and differing[0] % 2:
+            steps[later] = int(other[differing[0]]) - int(one[differing[0]])
+    unit = min((step for step in steps.values() if step > 0), default=1)
+    # Times of day are uneven, and say nothing of missing frames.
+    if any(step % unit for step in steps.values()):
+        return {}
+    missing = {path: step // unit - 1 for path, step in steps.items() if step > unit}
+    for path, files in missing.items():
+        if files > MAX_MISSING_FILES:
+            raise ImageError(
+                path, f"follows a jump of over {MAX_MISSING_FILES:,} numbers; is it of this drive?"
+            )
+    return missing
+
+
+class FolderSource:
+    simulated = False
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise CracklineError(f"{folder} is not a folder of frames")
+        self.description = os.fspath(folder.resolve())
+        self.paths = list_images(folder)
+        self._height, self.width_px, self._even = _usual_size(self.paths)
+        self._missing = _missing_before(self.paths)
+        self.expected_lines = (len(self.paths) + sum(self._missing.values())) * self._height
+        self.spans: dict[Path, range] = {}  # The lines of each file that has been read.
+
+    def buffers(self) -> Iterator[Buffer]:
+        reader, line = GreyReader(), 0
+        for path in self.paths:
+            if files := self._missing.get(path):
+                yield self._lost(
+                    files, "missing", f"{files} missing from the numbers before {path}"
+                )
+                line += files * self._height
+            buffer = self._read(reader, path)
+            if isinstance(buffer, Missing):
+                line += buffer.lines
+            else:
+                self.spans[path] = range(line, line + len(buffer))
+                line += len(buffer)
+            yield buffer
+
+    def _read(self, reader: GreyReader, path: Path) -> Buffer:
+        try:
+            pixels = reader.read(path)
+        except ImageError as error:
+            return self._lost(1, "unreadable", str(error))
+        height, width = pixels.shape
+        # A recording may start or stop within a frame. Elsewhere, a short one has lost lines.
+        at_an_end = path in (self.paths[0], self.paths[-1])
+        if width != self.width_px or (self._even and height != self._height and not at_an_end):
+            sizes = f"is {width} x {height} px, but the frames are {self.width_px} x {self._height}"
+            return self._lost(1, "wrong_size", f"{path}: {sizes}")
+        return pixels
+
+    def _lost(self, files: int, cause: Cause, detail: str) -> Missing:
+        _log.warning("%s. It becomes a gap.", detail)
+        return Missing(files * self._height, cause, detail)

@@ -1,0 +1,96 @@
+"""Writes a survey. A frame's ledger entry, gaps and fragments are committed together."""
+
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from crackline.errors import CracklineError
+from crackline.messages import FrameInspected, SurveyStarted
+from crackline.road import Scale
+from crackline.survey.database import create
+from crackline.survey.joining import join
+
+# A fragment's id is its frame's first line times this, plus its place in the frame.
+FRAGMENTS_PER_FRAME = 1_000_000
+
+
+class SurveyWriter:
+    def __init__(self, folder: Path, started: SurveyStarted) -> None:
+        self._database = create(folder)
+        self._scale = Scale(started.across_mm, started.along_mm)
+        row = {**msgspec.structs.asdict(started), "outcome": "open"}
+        with self._database:
+            self._insert("survey", **row)
+
+    def _insert(self, table: str, **row: object) -> None:
+        places = ", ".join("?" * len(row))
+        statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places})"
+        self._database.execute(statement, tuple(row.values()))
+
+    def add_frame(self, frame: FrameInspected) -> None:
+        """Commit a frame. One that is already there changes nothing."""
+        first, stop = frame.first_line, frame.first_line + frame.lines
+        with self._database as database:
+            earlier = database.execute(
+                "SELECT first_line, first_line + lines FROM frames WHERE first_line < ?"
+                " ORDER BY first_line DESC LIMIT 1",
+                (stop,),
+            ).fetchone()
+            if earlier == (first, stop):
+                return
+            if earlier and earlier[1] > first:
+                raise CracklineError(f"lines {first} to {stop} overlap a frame already logged")
+            self._insert(
+                "frames",
+                first_line=first,
+                lines=frame.lines,
+                state="inspected",
+                selected_share=frame.selected_share,
+                detect_ms=frame.detect_ms,
+            )
+            self._insert("profiles", first_line=first, levels=frame.profile)
+            self._add_gaps(frame)
+            self._add_fragments(frame)
+            if earlier and earlier[1] == first:
+                join(database, earlier[0], first, self._scale)
+            join(database, first, stop, self._scale)
+
+    def _add_gaps(self, frame: FrameInspected) -> None:
+        line = frame.first_line
+        for gap in frame.gaps:
+            if not line <= gap.first_line <= frame.first_line + frame.lines - gap.lines:
+                raise CracklineError("a frame's gaps must lie within it, in order")
+            line = gap.first_line + gap.lines
+            self._insert("gaps", frame_line=frame.first_line, **vars(gap))
+
+    def _add_fragments(self, frame: FrameInspected) -> None:
+        crack_of_piece: dict[int, int] = {}
+        for number, packed in enumerate(frame.fragments, frame.first_line * FRAGMENTS_PER_FRAME):
+            fragment = packed.unpack(frame.first_line, self._scale)
+            _, y, widths = fragment.vertices.T
+            self._insert(
+                "fragments",
+                id=number,
+                frame_line=frame.first_line,
+                piece=packed.piece,
+                crack_id=crack_of_piece.setdefault(packed.piece, number),
+                start_mm=y.min(),
+                end_mm=y.max(),
+                length_mm=fragment.length_mm,
+                mean_width_mm=np.mean(widths),
+                max_width_mm=widths.max(),
+                vertices=packed.vertices,
+            )
+
+    def end(self, outcome: str) -> None:
+        with self._database:
+            self._database.execute("UPDATE survey SET outcome = ?", (outcome,))
+
+    def close(self) -> None:
+        # One plain file opens from read-only media. While a reader is in, the log simply stays.
+        with suppress(sqlite3.OperationalError):
+            self._database.execute("PRAGMA journal_mode = DELETE")
+        self._database.close()
