@@ -1,4 +1,4 @@
-"""Draws cracks: found ones as masks and overlays, and synthetic ones for simulation and training."""
+"""Draws found cracks as masks and overlays, and synthetic ones for simulation and training."""
 
 import cv2
 import numpy as np

@@ -55,6 +55,6 @@ class Canvas:
         return room, self.workspace.device.zeros((1,), np.int32)
 
     def collect(self, points: Array, count: Array) -> Array:
-        """Copy the filled part of a list to the host, without the points on mirrored road."""
+        """Copy the filled part of a list to the host. It is valid until the next list."""
         device = self.workspace.device
-        return self.layout.on_road(device.download(points[: int(device.download(count)[0])]))
+        return device.download(points[: int(device.download(count)[0])])

@@ -5,6 +5,7 @@ Because the grid ignores frame boundaries, a place gets the same cells and tiles
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -86,10 +87,31 @@ class Layout:
         corners = [self.rows.tile_edges[down], self.columns.tile_edges[across]]
         return np.column_stack(corners).astype(np.int32)
 
-    def on_road(self, points: Array) -> Array:
-        """Keep the points that lie on the frame's own usable pixels."""
-        rows = np.clip(points[:, 0], 0, self.shape[0] - 1)
-        return np.asarray(points[self.rows.real[rows] & self.columns.real[points[:, 1]]])
+    def tiles_near(self, points: Array, reach_px: int) -> Array:
+        """Return which tiles lie within reach of any of the points."""
+        edges = (self.rows.tile_edges, self.columns.tile_edges)
+        near = np.zeros(
+            [len(axis) + 1 for axis in edges], bool
+        )  # With a rim for those off the grid.
+        rows, columns = (
+            [
+                (points[:, n] + shift - edges[n][0]) // self.tile_px + 1
+                for shift in (-reach_px, reach_px)
+            ]
+            for n in (0, 1)
+        )
+        for row, column in product(rows, columns):
+            near[row, column] = True
+        return near[1:-1, 1:-1]
+
+    def on_road(self, points: Array, clearance_px: int = 0) -> Array:
+        """Keep the points that are on real road, at least so far from any mirrored road."""
+        box = np.ones(2 * clearance_px + 1, int)
+        rows, columns = (
+            np.convolve(axis.real, box, "same") == len(box) for axis in (self.rows, self.columns)
+        )
+        kept = rows.take(points[:, 0], mode="clip") & columns[points[:, 1]]
+        return np.asarray(points.compress(kept, axis=0))
 
     def to_mm(self, points: Array) -> Array:
         """Turn (row, column) into (x_mm, y_mm)."""

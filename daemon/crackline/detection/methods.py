@@ -15,6 +15,10 @@ from crackline_kernels.array import Array
 TILE_PX = 64
 WINDOW_PX = TILE_PX + 2 * HALO_PX
 MAX_BATCH = 256
+FOLLOWED_TILES = 2  # No further than the margin, or results would depend on where frames are cut.
+FOLLOW_REACH_PX = 4
+# A dark edge and its mirror image look like a crack along the mirror.
+MIRROR_CLEARANCE_PX = 3
 BLOCK_PX, BLOCK_STEP_PX = 200, 100
 EQ2 = ThresholdModel(constant=-2.51, m=1.21, sd=-1.31, tm=6.83)
 
@@ -22,6 +26,10 @@ EQ2 = ThresholdModel(constant=-2.51, m=1.21, sd=-1.31, tm=6.83)
 def tile_scores(canvas: Canvas, selector: Network) -> Array:
     scores = canvas.workspace.device.download(selector.run(canvas.halved()))
     return canvas.layout.tile_maxima(scores[0, 0])
+
+
+def _tokens(canvas: Canvas, found: tuple[Array, Array]) -> Array:
+    return canvas.layout.on_road(canvas.collect(*found), MIRROR_CLEARANCE_PX)
 
 
 class Refined:
@@ -44,14 +52,24 @@ class Refined:
 
     def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
         """Return the selected tiles' origins, and their tokens."""
-        device, origins = canvas.workspace.device, canvas.layout.origins(self.select(scores))
-        found = canvas.points(len(origins))
+        layout, wanted = canvas.layout, self.select(scores)
+        done, tokens = np.zeros_like(wanted), []
+        # The refiner sees fainter cracks than the selector does, so follow them into further tiles.
+        for _ in range(1 + FOLLOWED_TILES):
+            tokens.append(self._refine(canvas, layout.origins(wanted)))
+            done |= wanted
+            leads = tokens[-1][tokens[-1][:, 2] >= 255 * self.settings.follow_above]
+            wanted = layout.tiles_near(leads, FOLLOW_REACH_PX) & ~done
+        return layout.origins(done), np.concatenate(tokens)
+
+    def _refine(self, canvas: Canvas, origins: Array) -> Array:
+        device, found = canvas.workspace.device, canvas.points(len(origins))
         for start in range(0, len(origins), MAX_BATCH):
             batch = origins[start : start + MAX_BATCH]
             evidence = self._refiner.run(canvas.windows(batch - HALO_PX, (WINDOW_PX, WINDOW_PX), 1))
             level = float(self.settings.vote_above)
             device.threshold_evidence(evidence, device.upload(batch), level, *found)
-        return origins, canvas.collect(*found)
+        return _tokens(canvas, found)
 
 
 def block_statistics(histograms: Array) -> Array:
@@ -113,4 +131,4 @@ class Paper:
         found = canvas.points(len(origins))
         on_device = device.upload(tile_levels.astype(np.float32))
         device.threshold_grey(canvas.grey, device.upload(origins), self.tile_px, on_device, *found)
-        return origins, canvas.collect(*found)
+        return origins, _tokens(canvas, found)

@@ -24,8 +24,9 @@ class ImagerySettings:
 
 @dataclass(frozen=True)
 class RefinedSettings:
-    select_above: float = _between(0.5, 0, 1)
-    select_neighbours_above: float = _between(0.2, 0, 1)
+    select_above: float = _between(0.9, 0, 1)
+    select_neighbours_above: float = _between(0.9, 0, 1)
+    follow_above: float = _between(0.4, 0.02, 1)
     vote_above: float = _between(0.1, 0.02, 1)
     crack_above: float = _between(0.5, 0.02, 1)
     min_speck_mm2: float = _between(8, 0, 500)

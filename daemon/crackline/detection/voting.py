@@ -82,4 +82,4 @@ class Voting:
         device.stick_vote(voters, sticks, self._sticks, votes)
         found, full = canvas.points(len(origins)), 255 * UNIT / self._stride
         device.ridge_maxima(votes, tiles, layout.tile_px, round(min_saliency * full), *found)
-        return canvas.collect(*found)
+        return layout.on_road(canvas.collect(*found))

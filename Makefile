@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS ?= test
+INSTALLED := .venv/installed-$(EXTRAS)
+
+.PHONY: setup demo test lint gpu-check train lock
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
+
+demo: setup
+	$(BIN)/crackline demo
+
+test: setup
+	$(BIN)/pytest $(PYTEST_OPTIONS)
+
+lint:
+	$(MAKE) setup EXTRAS=test,train,ci
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs nothing, so that it runs offline with the libraries that $(PYTHON) already has.
+gpu-check: export PYTHONPATH := daemon:cuda_kernels$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check:
+	$(PYTHON) -m pytest -m gpu --require-gpu tests/gpu/test_kernels.py tests/gpu/test_detection.py
+	$(PYTHON) -m crackline.benchmark
+
+# The recipe of the shipped weights. DATA holds the four sets that docs/model-card.md names.
+MODELS ?= build/models
+train:
+	$(if $(DATA),,$(error give the training sets' folder, as in: make train DATA=data/train))
+	$(MAKE) setup EXTRAS=train
+	$(BIN)/crackline train --out $(MODELS) $(TRAIN_OPTIONS) \
+	    $(DATA)/crackls315 --share 0.70 --mm-per-px 1 \
+	    $(DATA)/cracktree260 --share 0.14 --mm-per-px 1 \
+	    $(DATA)/crack500 --share 0.09 --mm-per-px 0.5 \
+	    $(DATA)/nha12d --share 0.07 --mm-per-px 2
+
+lock:
+	echo 'torch==2.13.0' | uv pip compile pyproject.toml --constraint - --universal --quiet \
+	    --python-version 3.10 --extra test --extra train --extra ci \
+	    --no-header --no-annotate --output-file constraints.txt

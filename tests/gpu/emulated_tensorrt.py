@@ -1,0 +1,125 @@
+"""Stands in for TensorRT: it runs the FP16 files with ONNX Runtime, and records every call."""
+
+import ctypes
+import pickle
+from functools import wraps
+from types import SimpleNamespace
+
+import numpy as np
+import onnxruntime
+
+__version__ = "emulated"
+NetworkDefinitionCreationFlag = SimpleNamespace(STRONGLY_TYPED=1)
+calls = []
+
+
+class _Recorded:
+    """Its subclasses carry the real classes' names, so that calls can be checked against those."""
+
+    def __init_subclass__(cls):
+        def recorded(name, method):
+            @wraps(method)
+            def call(self, *arguments):
+                calls.append((cls.__name__, name, [type(each).__name__ for each in arguments]))
+                return method(self, *arguments)
+
+            return call
+
+        for name, method in list(vars(cls).items()):
+            if callable(method):
+                setattr(cls, name, recorded(name, method))
+
+
+class Logger(_Recorded):
+    WARNING = type("Severity", (), {})()
+
+    def __init__(self, severity):
+        pass
+
+
+class INetworkDefinition:
+    model = None
+
+
+class IOptimizationProfile(_Recorded):
+    def set_shape(self, name, smallest, usual, largest):
+        self.limits = smallest, largest
+
+
+class IBuilderConfig(_Recorded):
+    def add_optimization_profile(self, profile):
+        self.limits = profile.limits
+
+
+class OnnxParser(_Recorded):
+    num_errors = 1
+
+    def __init__(self, network, logger):
+        self.network = network
+
+    def parse(self, model):
+        self.network.model = model
+        return b"Conv" in model
+
+    def get_error(self, index):
+        return "not a network"
+
+
+class Builder(_Recorded):
+    def __init__(self, logger):
+        pass
+
+    def create_network(self, flags):
+        return INetworkDefinition()
+
+    def create_optimization_profile(self):
+        return IOptimizationProfile()
+
+    def create_builder_config(self):
+        return IBuilderConfig()
+
+    def build_serialized_network(self, network, config):
+        return b"plan" + pickle.dumps((network.model, config.limits))
+
+
+class Runtime(_Recorded):
+    def __init__(self, logger):
+        pass
+
+    def deserialize_cuda_engine(self, plan):
+        if not plan.startswith(b"plan"):
+            return None
+        engine = ICudaEngine()
+        engine.model, engine.limits = pickle.loads(plan[4:])
+        return engine
+
+
+class ICudaEngine(_Recorded):
+    def create_execution_context(self):
+        context = IExecutionContext()
+        context.session = onnxruntime.InferenceSession(self.model)
+        context.limits, context.addresses = self.limits, {}
+        return context
+
+
+def _at(address, shape):
+    return np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_float)), shape)
+
+
+class IExecutionContext(_Recorded):
+    def set_input_shape(self, name, shape):
+        self.shape = shape
+        return all(low <= n <= high for n, low, high in zip(shape, *self.limits, strict=True))
+
+    def get_tensor_shape(self, name):
+        one = np.zeros((1, *self.shape[1:]), np.float32)
+        return (self.shape[0], *self.session.run([name], {"grey": one})[0].shape[1:])
+
+    def set_tensor_address(self, name, address):
+        self.addresses[name] = address
+        return address % 256 == 0
+
+    def execute_async_v3(self, stream):
+        (output,) = self.session.run(None, {"grey": _at(self.addresses["grey"], self.shape)})
+        _at(self.addresses["probability"], output.shape)[...] = output
+        return stream != 0

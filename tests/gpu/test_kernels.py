@@ -1,0 +1,128 @@
+"""Each CUDA kernel, through its launcher, gives exactly its CPU counterpart's result."""
+
+import numpy as np
+import pytest
+
+from crackline.detection.voting import DIRECTIONS, ball_field, stick_fields
+from crackline_kernels.cpu import CpuDevice
+from crackline_kernels.cuda import CudaDevice
+
+SHAPES = [(1, 1), (2, 257), (33, 31), (129, 515)]
+rng = np.random.default_rng(0)
+
+
+def grey(shape):
+    return rng.integers(0, 256, shape, np.uint8)
+
+
+def ints(values):
+    return np.array(values, np.int32)
+
+
+@pytest.fixture
+def same(cuda):
+    def run(device, kernel, arguments):
+        with device.active():
+            held = [device.upload(a.copy()) if isinstance(a, np.ndarray) else a for a in arguments]
+            getattr(device, kernel)(*held)
+            return [device.download(a) for a in held if hasattr(a, "shape")]
+
+    def compare(kernel, *arguments, listed=False):
+        """Return the last array or, if the last two are a list and its count, the sorted list."""
+        results = [run(device, kernel, arguments) for device in (CpuDevice(), CudaDevice())]
+        if listed:
+            results = [[np.array(sorted(r[-2][: r[-1][0]].tolist()))] for r in results]
+        for expected, actual in zip(*results, strict=True):
+            np.testing.assert_array_equal(actual, expected)
+        return results[0][-1]
+
+    return compare
+
+
+def empty_list(pixels):
+    return np.zeros((pixels, 3), np.int32), ints([0])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_classify_strips(same, shape):
+    raw = grey(shape)
+    raw[2::7], raw[3::7], raw[4::7], raw[6::7] = 2, 254, 90, raw[5:-1:7]
+    limits, strips = np.float32([10, 245, 1.5]), max(shape[1] // 100, 1)
+    faults = same("classify_strips", raw, limits, np.zeros((shape[0], strips), np.uint8))
+    if shape[0] > 7:
+        assert faults[:7, 0].tolist() == [0, 0, 1, 2, 3, 0, 3]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_column_sums(same, shape):
+    raw, rows = grey(shape), np.arange(0, shape[0], 2, dtype=np.int32)
+    sums = same("column_sums", raw, rows, np.zeros(shape[1], np.int32))
+    np.testing.assert_array_equal(sums, raw[rows].sum(axis=0))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("pitch", [1, 0.37, 2])
+def test_balance(same, shape, pitch):
+    def taps(size):
+        at = np.arange(-5, size + 5, pitch)
+        below = np.floor(at)
+        return np.float32(np.c_[below % size, (below + 1) % size, at - below])
+
+    raw, gains = grey(shape), np.float32(rng.uniform(0.5, 2, shape[1]))
+    rows, columns = taps(shape[0]), taps(shape[1])
+    canvas = np.zeros((len(rows), len(columns)), np.uint8)
+    canvas = same("balance", raw, gains, rows, columns, canvas)
+    if pitch == 1:
+        np.testing.assert_allclose(canvas[5:-5, 5:-5], np.minimum(raw * gains, 255), atol=0.51)
+
+
+@pytest.mark.parametrize("cells", [(1, 1), (3, 5), (2, 17)])
+def test_cell_moments(same, cells):
+    canvas = grey((32 * cells[0], 32 * cells[1]))
+    moments = same("cell_moments", canvas, np.zeros((*cells, 2), np.int32))
+    corner = canvas[-32:, -32:].astype(int)
+    assert moments[-1, -1].tolist() == [corner.sum(), (corner**2).sum()]
+
+
+def test_block_histograms(same):
+    origins = ints([[-68, 32], [0, 0], [101, 133]])
+    counts = same("block_histograms", grey((160, 288)), origins, 200, np.zeros((3, 256), np.int32))
+    assert counts.sum(axis=1).tolist() == [132 * 200, 160 * 200, 59 * 155]
+
+
+@pytest.mark.parametrize(("step", "size"), [(1, (112, 112)), (1, (7, 33)), (2, (48, 41))])
+def test_cut_windows(same, step, size):
+    contrast = np.float32(rng.uniform((100, 0.02), (150, 0.1), (3, 5, 2)))
+    origins, windows = ints([[-56, 8], [0, 0], [41, 48]]), np.zeros((3, 1, *size), np.float32)
+    windows = same("cut_windows", grey((96, 160)), contrast, origins, step, windows)
+    assert 1 < windows.std() < 6
+
+
+def test_threshold_grey(same):
+    canvas, origins = grey((160, 288)), ints([[-68, 32], [32, 32], [132, 132]])
+    arguments = (canvas, origins, 100, np.float32([20, 0, 99.5]), *empty_list(30_000))
+    tokens = same("threshold_grey", *arguments, listed=True)
+    assert len(tokens) == (canvas[:32, 32:132] < 20).sum() + (canvas[132:, 132:232] < 99.5).sum()
+
+
+@pytest.mark.parametrize("tiles", [0, 1, 5])
+def test_threshold_evidence(same, tiles):
+    evidence, origins = rng.random((tiles, 1, 63, 63), np.float32), ints(grey((tiles, 2)))
+    arguments = (evidence, origins, 0.3, *empty_list(evidence.size))
+    assert len(same("threshold_evidence", *arguments, listed=True)) == (evidence > 0.3).sum()
+
+
+@pytest.mark.parametrize("count", [0, 1, 257])
+def test_voting(same, count):
+    shape, origins = (131, 173), ints([[-32, 32], [32, 32], [96, 96]])
+    places = rng.choice(67 * 109, count, replace=False)
+    tokens = ints(np.c_[32 + places // 109, 32 + places % 109, rng.integers(1, 256, count)])
+    weights = same("paint_tokens", tokens, 1, np.zeros(shape, np.uint8))
+    assert np.count_nonzero(weights) == count
+    sticks = np.zeros((count, 2), np.int32)
+    sticks = same("ball_vote", weights, tokens, ball_field(7), DIRECTIONS, sticks)
+    votes = same("clear_tiles", origins, 64, np.ones((*shape, 2), np.int32))
+    assert not votes[31:97, 31:97].any()
+    votes = same("stick_vote", tokens, sticks, stick_fields(20), votes)
+    ridges = same("ridge_maxima", votes, origins, 64, 500, *empty_list(3 * 64**2), listed=True)
+    assert (len(ridges) > 0) == (count > 1)

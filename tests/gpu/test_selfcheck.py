@@ -1,0 +1,39 @@
+"""A GPU is used only if it agrees with the CPU."""
+
+import sys
+
+import pytest
+
+from crackline.detection.backend import choose_backend
+from crackline.detection.settings import DetectionSettings
+from crackline.errors import CracklineError
+
+
+def test_a_working_gpu_is_chosen_unasked(emulated):
+    assert choose_backend(DetectionSettings()).name == "cuda+onnxruntime"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("evidence[i] * 254.0f", "evidence[i] * 54.0f"),
+        ("atomicAdd(sums + x, sum)", "atomicAdd(sums + x, sum / 2)"),
+        ("ridge[1] = x;", "ridge[1] = x - 9;"),
+        ("int* votes, int count", "float* votes, int count"),
+    ],
+)
+def test_a_faulty_kernel_is_caught_loudly(emulated, monkeypatch, caplog, right, wrong):
+    module = emulated.RawModule
+    monkeypatch.setattr(
+        emulated, "RawModule", lambda code, options: module(code.replace(right, wrong), options)
+    )
+    assert choose_backend(DetectionSettings()).name == "cpu"
+    assert "GPU FAILED ITS SELF-CHECK" in caplog.text
+
+
+def test_without_a_gpu_auto_is_quiet_and_insisting_is_an_error(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert choose_backend(DetectionSettings()).name == "cpu"
+    assert not caplog.text
+    with pytest.raises(CracklineError, match="CuPy cannot be imported"):
+        choose_backend(DetectionSettings(device="gpu"))
