@@ -72,8 +72,8 @@ class CudaDevice:
         values = tuple(np.int32(value) if isinstance(value, int) else value for value in arguments)
         self._kernels[name]((-(-threads // _BLOCK_THREADS),), (_BLOCK_THREADS,), values)
 
-    def classify_strips(self, raw: Array, limits: Array, faults: Array) -> None:
-        sizes = (*raw.shape, faults.shape[1])
+    def classify_strips(self, raw: Array, limits: Array, lag: int, faults: Array) -> None:
+        sizes = (*raw.shape, faults.shape[1], lag)
         self._launch("imagery.classify_strips", faults.size, raw, limits, faults, *sizes)
 
     def column_sums(self, raw: Array, rows: Array, sums: Array) -> None:
@@ -109,14 +109,16 @@ class CudaDevice:
         tokens: Array,
         count: Array,
     ) -> None:
-        arguments = (canvas, origins, levels, tokens, count, len(origins), size_px, *canvas.shape)
-        self._launch("threshold.threshold_grey", len(origins) * size_px**2, *arguments)
+        arrays = (canvas, origins, levels, tokens, count)
+        sizes = (len(origins), size_px, *canvas.shape)
+        self._launch("threshold.threshold_grey", len(origins) * size_px**2, *arrays, *sizes)
 
     def threshold_evidence(
         self, evidence: Array, origins: Array, level: float, tokens: Array, count: Array
     ) -> None:
-        arguments = (evidence, origins, tokens, count, len(origins), evidence.shape[3])
-        self._launch("threshold.threshold_evidence", evidence.size, *arguments, np.float32(level))
+        arrays, sizes = (evidence, origins, tokens, count), (len(origins), evidence.shape[3])
+        threads = evidence.size
+        self._launch("threshold.threshold_evidence", threads, *arrays, *sizes, np.float32(level))
 
     def clear_tiles(self, origins: Array, size_px: int, votes: Array) -> None:
         threads, sizes = len(origins) * (size_px + 2) ** 2, votes.shape[:2]
@@ -137,7 +139,15 @@ class CudaDevice:
         self._launch("voting.stick_vote", threads, voters, sticks, fields, votes, *sizes)
 
     def ridge_maxima(
-        self, votes: Array, origins: Array, size_px: int, least: int, ridges: Array, count: Array
+        self,
+        votes: Array,
+        weights: Array,
+        origins: Array,
+        size_px: int,
+        least: int,
+        ridges: Array,
+        count: Array,
     ) -> None:
-        arguments = (votes, origins, ridges, count, len(origins), size_px, least, *votes.shape[:2])
-        self._launch("voting.ridge_maxima", len(origins) * size_px**2, *arguments)
+        arrays = (votes, weights, origins, ridges, count)
+        sizes = (len(origins), size_px, least, *weights.shape)
+        self._launch("voting.ridge_maxima", len(origins) * size_px**2, *arrays, *sizes)

@@ -5,18 +5,18 @@ enum Fault { USABLE, BLACK, SATURATED, BLANK };
 // One thread per strip of a line.
 extern "C" __global__ void classify_strips(const unsigned char* raw, const float* limits,
                                            unsigned char* faults, int height, int width,
-                                           int strips) {
+                                           int strips, int lag) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= height * strips) return;
     const int y = i / strips, strip = i % strips;
     const int left = strip * width / strips, right = (strip + 1) * width / strips;
-    const int other = y ? y - 1 : min(1, height - 1);
+    const int other = y >= lag ? y - lag : min(y + lag, height - 1);
     const unsigned char* line = raw + y * width;
     int total = 0, across = 0, along = 0;
     for (int x = left; x < right; ++x) {
         total += line[x];
         along += abs(line[x] - raw[other * width + x]);
-        if (x > left) across += abs(line[x] - line[x - 1]);
+        if (x >= left + lag) across += abs(line[x] - line[x - lag]);
     }
     const int texture = other == y ? across : min(across, along);
     const float count = right - left;

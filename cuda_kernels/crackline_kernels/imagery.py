@@ -25,21 +25,22 @@ def _difference(first: Array, second: Array) -> int:
 
 
 @compiled
-def classify_strips(raw: Array, limits: Array, faults: Array) -> None:
+def classify_strips(raw: Array, limits: Array, lag: int, faults: Array) -> None:
     """Grade equal strips of each line into `faults[line, strip]`.
 
     `limits` holds the lowest mean, the highest mean and the least texture. Texture is the mean
-    step between neighbours, across or along the road, so that a repeated line has none.
+    difference between pixels `lag` apart, across or along the road, whichever is less, so that a
+    repeated line has none.
     """
     height, width = raw.shape
     strips = faults.shape[1]
     for y in range(height):
-        other = y - 1 if y else min(1, height - 1)
+        other = y - lag if y >= lag else min(y + lag, height - 1)
         for strip in range(strips):
             left, right = strip * width // strips, (strip + 1) * width // strips
             pixels, count = raw[y, left:right], np.float32(right - left)
             total = np.float32(_total(pixels))
-            texture = _difference(pixels[1:], pixels[:-1])
+            texture = _difference(pixels[lag:], pixels[:-lag])
             if other != y:
                 texture = min(texture, _difference(pixels, raw[other, left:right]))
             if total < limits[0] * count:

@@ -60,9 +60,9 @@ __device__ long long saliency_squared(const int* tensor) {
 }
 
 // One thread per tile pixel. Ridge points come out in no fixed order.
-extern "C" __global__ void ridge_maxima(const int* votes, const int* origins, int* ridges,
-                                        int* count, int tiles, int size, int least, int height,
-                                        int width) {
+extern "C" __global__ void ridge_maxima(const int* votes, const unsigned char* weights,
+                                        const int* origins, int* ridges, int* count, int tiles,
+                                        int size, int least, int height, int width) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= tiles * size * size) return;
     const int n = i / (size * size);
@@ -78,5 +78,5 @@ extern "C" __global__ void ridge_maxima(const int* votes, const int* origins, in
     int* ridge = ridges + 3 * atomicAdd(count, 1);
     ridge[0] = y;
     ridge[1] = x;
-    ridge[2] = (int)sqrt((double)here);
+    ridge[2] = max((int)weights[y * width + x], 1);
 }

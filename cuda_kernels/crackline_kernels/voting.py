@@ -77,9 +77,18 @@ def _saliency_squared(votes: Array, y: int, x: int) -> int:
 
 @compiled
 def ridge_maxima(
-    votes: Array, origins: Array, size_px: int, least: int, ridges: Array, count: Array
+    votes: Array,
+    weights: Array,
+    origins: Array,
+    size_px: int,
+    least: int,
+    ridges: Array,
+    count: Array,
 ) -> None:
-    """List (row, column, saliency) wherever saliency reaches `least` and peaks across the curve."""
+    """List the pixels where saliency reaches `least` and peaks across the curve.
+
+    Each keeps its token's weight, or gets 1 where there is no token.
+    """
     for n in range(len(origins)):
         top, left = origins[n]
         for y in range(max(top, 1), min(top + size_px, len(votes) - 1)):
@@ -96,4 +105,4 @@ def ridge_maxima(
                 x = left + column
                 before = _saliency_squared(votes, y - dy, x - dx)
                 if here > before and here >= _saliency_squared(votes, y + dy, x + dx):
-                    append(ridges, count, y, x, int(math.sqrt(here)))
+                    append(ridges, count, y, x, max(weights[y, x], 1))

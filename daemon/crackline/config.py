@@ -33,7 +33,7 @@ class Config(BaseModel):
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, which YAML would settle silently, and aliases, which can explode."""
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases (*name) are not supported")
         return super().compose_node(parent, index)

@@ -78,8 +78,9 @@ class SimulatedRoad:
         """Return the true length of cracking in the road's first lines."""
         total_mm = 0.0
         for crack in self.cracks(0, lines):
-            inside = ((crack.path_px >= 0) & (crack.path_px < (self.width_px, lines))).all(axis=1)
-            total_mm += sum(path_length(crack.path_px[a:b]) for a, b in runs(inside))
+            x, y = crack.path_px.T
+            for start, stop in runs((x >= 0) & (x < self.width_px) & (y >= 0) & (y < lines)):
+                total_mm += path_length(crack.path_px[start:stop])
         return total_mm
 
     def lines(self, first_line: int, lines: int) -> Array:

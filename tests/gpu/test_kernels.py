@@ -48,7 +48,8 @@ def test_classify_strips(same, shape):
     raw = grey(shape)
     raw[2::7], raw[3::7], raw[4::7], raw[6::7] = 2, 254, 90, raw[5:-1:7]
     limits, strips = np.float32([10, 245, 1.5]), max(shape[1] // 100, 1)
-    faults = same("classify_strips", raw, limits, np.zeros((shape[0], strips), np.uint8))
+    faults = same("classify_strips", raw, limits, 1, np.zeros((shape[0], strips), np.uint8))
+    same("classify_strips", raw, limits, 3, np.zeros_like(faults))
     if shape[0] > 7:
         assert faults[:7, 0].tolist() == [0, 0, 1, 2, 3, 0, 3]
 
@@ -124,5 +125,7 @@ def test_voting(same, count):
     votes = same("clear_tiles", origins, 64, np.ones((*shape, 2), np.int32))
     assert not votes[31:97, 31:97].any()
     votes = same("stick_vote", tokens, sticks, stick_fields(20), votes)
-    ridges = same("ridge_maxima", votes, origins, 64, 500, *empty_list(3 * 64**2), listed=True)
+    ridges = same(
+        "ridge_maxima", votes, weights, origins, 64, 500, *empty_list(3 * 64**2), listed=True
+    )
     assert (len(ridges) > 0) == (count > 1)

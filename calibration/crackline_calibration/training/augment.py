@@ -12,7 +12,7 @@ WIDEST_CRACK_PX = 46.0
 
 def band_allowance_px(width_px: float | Array) -> Array:
     """How much wider the target band is for a wide crack, whose centre is less certain."""
-    return np.clip(np.asarray(width_px) / 10 - 0.5, 0, 2.5)
+    return np.asarray(np.clip(np.asarray(width_px) / 10 - 0.5, 0, 2.5))
 
 
 def _cloud(rng: Generator, size: int, grain_px: float) -> Array:

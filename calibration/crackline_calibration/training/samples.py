@@ -80,7 +80,7 @@ class Sampler:
         if len(example.centreline) and rng.random() < on_crack:
             centre = rng.choice(example.centreline) + rng.uniform(-0.25, 0.25, 2) * size_px
         # Whole quarter turns keep the pixels sharp, as the camera gives them.
-        angle, scale = 90.0 * rng.integers(4), 1.0
+        angle, scale = 90.0 * int(rng.integers(4)), 1.0
         if rng.random() < 0.6:
             angle, scale = rng.uniform(0, 360), rng.choice(PAPER_SCALES)
             if rng.random() < 0.25:

@@ -58,5 +58,5 @@ class Task:
 TASKS = {
     "refiner": Task(Refiner, refiner_loss, 45_000, 0.01, crop_px=144, step_px=1, on_crack=0.55),
     "selector": Task(Selector, selector_loss, 50_000, 0.01, crop_px=192, step_px=2, on_crack=0.45),
-    "tdcnn": Task(Tdcnn, selector_loss, 1_500, 0.004, crop_px=192, step_px=2, on_crack=0.45),
+    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 0.004, crop_px=192, step_px=2, on_crack=0.45),
 }

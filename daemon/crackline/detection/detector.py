@@ -67,7 +67,8 @@ def balance(
     device = workspace.device
     raw = device.upload(frame.pixels)
     rows, gaps = judge_lines(device, raw, frame, scale, settings.imagery)
-    profile = illumination_profile(device, raw, rows, scale.across_mm)
+    black_grey = settings.imagery.black_below_grey
+    profile = illumination_profile(device, raw, rows, scale.across_mm, black_grey)
     result = Inspection(frame.first_line, frame.lines, gaps, profile)
     if not profile.any():
         return result, None
@@ -139,5 +140,4 @@ class Detector:
         if not settings.voting:
             return np.asarray(tokens[tokens[:, 2] >= min(trusted, 255)])
         ridges = self._voting.ridges(canvas, origins, tokens, settings.min_saliency)
-        ridges[:, 2] = 1  # They connect cracks, but are no evidence of their own.
         return np.concatenate([ridges, tokens[tokens[:, 2] >= trusted]])

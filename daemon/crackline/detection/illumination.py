@@ -15,23 +15,30 @@ STRIPE_SHARE = 0.06
 DEAD_WITHIN_GREY = 3
 
 
-def illumination_profile(device: Device, raw: Array, usable_rows: Array, across_mm: float) -> Array:
-    """Return each column's level as float16, as it is stored; a dead column's is 0."""
+def _lamp(means: Array, across_mm: float) -> Array:
+    starts = np.arange(0, len(means), max(round(BIN_MM / across_mm), 1))
+    counts = np.diff(starts, append=len(means))
+    reach = LAMP_MEDIAN_MM // BIN_MM // 2
+    bins = np.pad(np.add.reduceat(means, starts) / counts, reach + 1, mode="symmetric")
+    medians = np.partition(sliding_window_view(bins, 2 * reach + 1), reach)[:, reach]
+    # Interpolating would blur a shadow's edge, and leave a dark line beside it. Within the range
+    # of the nearest medians, a column's own mean is the better guide.
+    nearest = sliding_window_view(medians, 3)
+    return np.asarray(np.clip(means, nearest.min(1).repeat(counts), nearest.max(1).repeat(counts)))
+
+
+def illumination_profile(
+    device: Device, raw: Array, usable_rows: Array, across_mm: float, black_grey: float
+) -> Array:
+    """Return each column's level as float16, as it is stored. A dead or unlit column's is 0."""
     rows = np.flatnonzero(usable_rows).astype(np.int32)
     sums = device.zeros((raw.shape[1],), np.int32)
     device.column_sums(raw, device.upload(rows), sums)
     means = device.download(sums) / max(len(rows), 1)
-    live = np.flatnonzero((means > DEAD_WITHIN_GREY) & (means < 255 - DEAD_WITHIN_GREY))
-    profile = np.zeros(len(means), np.float16)
-    if len(live):
-        starts = np.arange(0, len(live), max(round(BIN_MM / across_mm), 1))
-        counts = np.diff(starts, append=len(live))
-        reach = LAMP_MEDIAN_MM // BIN_MM // 2
-        bins = np.pad(np.add.reduceat(means[live], starts) / counts, reach, mode="symmetric")
-        medians = np.partition(sliding_window_view(bins, 2 * reach + 1), reach)[:, reach]
-        lamp = np.interp(np.arange(len(live)), starts + counts / 2, medians)
-        profile[live] = np.clip(means[live], lamp * (1 - STRIPE_SHARE), lamp * (1 + STRIPE_SHARE))
-    return profile
+    lamp = _lamp(means, across_mm)
+    live = (means > DEAD_WITHIN_GREY) & (means < 255 - DEAD_WITHIN_GREY) & (lamp >= black_grey)
+    levels = np.clip(means, lamp * (1 - STRIPE_SHARE), lamp * (1 + STRIPE_SHARE))
+    return np.asarray(levels * live, np.float16)
 
 
 def column_gains(profile: Array) -> Array:

@@ -38,7 +38,8 @@ def judge_lines(
         settings.blank_below_texture_grey,
     )
     faults = device.zeros((height, max(round(width * scale.across_mm / STRIP_MM), 1)), np.uint8)
-    device.classify_strips(raw, device.upload(np.array(limits, np.float32)), faults)
+    lag_px = max(round(1 / min(scale.across_mm, scale.along_mm)), 1)  # Texture is per millimetre.
+    device.classify_strips(raw, device.upload(np.array(limits, np.float32)), lag_px, faults)
     faults = device.download(faults)
 
     supplied = np.ones(height, bool)

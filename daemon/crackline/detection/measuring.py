@@ -66,7 +66,8 @@ def _widths_mm(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
     last = len(points_px) - 1
     at = np.arange(min(VERTICES_PER_WIDTH, last) // 2, last + 1, VERTICES_PER_WIDTH)
     widths = np.empty(len(at))
-    for n, vertex in enumerate(at):
+    for n in range(len(at)):
+        vertex = int(at[n])
         tangent = (points_px[min(vertex + 2, last)] - points_px[max(vertex - 2, 0)]) * pitch_mm
         tangent /= max(np.hypot(tangent[0], tangent[1]), 1e-9)
         normal = np.array([-tangent[1], tangent[0]])

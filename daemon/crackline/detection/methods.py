@@ -114,7 +114,7 @@ class Paper:
         cracked = block_maxima(scores) >= self.settings.select_above
         if not cracked.any():
             return cracked
-        _, regions = cv2.connectedComponents(cracked.astype(np.uint8))
+        regions: Array = cv2.connectedComponents(cracked.astype(np.uint8))[1]
         sizes = np.bincount(regions.ravel())
         return np.asarray(cracked & (sizes[regions] >= self.settings.min_region_blocks))
 

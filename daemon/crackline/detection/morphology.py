@@ -103,6 +103,20 @@ def neighbours(marks: Array, steps: Array, pixel: int) -> int:
 
 
 @compiled
+def trim_ends(marks: Array, width: int, pixels: Array, below: int) -> Array:
+    """Eat back each free end for as long as its marks are below a level. Return what is left."""
+    steps = ring(width)
+    for pixel in pixels:
+        while 0 < marks[pixel] < below and neighbours(marks, steps, pixel) == 1:
+            marks[pixel] = 0
+            for step in steps:
+                if marks[pixel + step]:
+                    pixel += step
+                    break
+    return np.asarray(pixels[marks[pixels] > 0])
+
+
+@compiled
 def _walk(marks: Array, steps: Array, start: int, second: int, path: list[int]) -> None:
     """Append the pixels from `start` through `second` to the next end or junction."""
     path.append(start)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from crackline.detection.morphology import chains, close, label_pieces, prune, thin
+from crackline.detection.morphology import chains, close, label_pieces, prune, thin, trim_ends
 from crackline.detection.settings import PaperSettings, RefinedSettings
 from crackline.road import path_length
 from crackline_kernels.array import Array
@@ -16,6 +16,7 @@ from crackline_kernels.workspace import Workspace
 
 # Weak pixels are peeled first, so that the centreline ends up on the strongest evidence.
 THINNING_LEVELS = (96, 176, 255)
+TIP_WEIGHT = 64
 PRUNING_ROUNDS = 4
 SMOOTHING_SIGMA_PX = 1.5  # Irons out the pixel staircase, whose length depends on direction.
 VERTEX_SPACING_PX = 3
@@ -77,6 +78,8 @@ class Tracer:
             pixels = np.concatenate([pixels, added])
             for level in THINNING_LEVELS:
                 pixels = thin(marks, width, pixels, level)
+            # Votes carry on past a crack's tip. They may bridge a break, but not lengthen it.
+            pixels = thin(marks, width, trim_ends(marks, width, pixels, TIP_WEIGHT), 255)
             pixels, starts = label_pieces(marks, width, np.sort(pixels))
             for start, stop in pairwise(starts.tolist()):
                 if (stop - start) * np.sqrt(2) >= max(settings.min_length_mm, 2):

@@ -59,27 +59,31 @@ class Voting:
     def __init__(
         self, device: Device, ball_sigma_px: float, stick_sigma_px: float, voter_stride: int
     ) -> None:
-        """With a `voter_stride` of 2 only a chequerboard of tokens votes, and counts double."""
+        """With a `voter_stride` of 2 one token in four votes, which suits a band some pixels wide."""
         self._ball = device.upload(ball_field(ball_sigma_px))
         self._sticks = device.upload(stick_fields(stick_sigma_px))
         self._stride = voter_stride
 
     def ridges(self, canvas: Canvas, origins: Array, tokens: Array, min_saliency: float) -> Array:
-        """Return (row, column, saliency) of the ridge maxima within the tiles."""
+        """Return the ridge maxima within the tiles, as tokens."""
         workspace, device, layout = canvas.workspace, canvas.workspace.device, canvas.layout
         # An odd width keeps the rows of a tile out of one cache set.
         shape = (layout.shape[0], layout.shape[1] + 9)
         weights = workspace.array("weights", shape, np.uint8)
         votes = workspace.array("votes", (*shape, 2), np.int32)
-        voters = device.upload(tokens[(tokens[:, 0] + tokens[:, 1]) % self._stride == 0])
+        voters = device.upload(
+            tokens.compress((tokens[:, 0] | tokens[:, 1]) & (self._stride - 1) == 0, axis=0)
+        )
         tokens, tiles = device.upload(tokens), device.upload(origins)
         sticks = device.zeros((len(voters), 2), np.int32)
 
         device.paint_tokens(tokens, 1, weights)
         device.ball_vote(weights, voters, self._ball, DIRECTIONS, sticks)
-        device.paint_tokens(tokens, 0, weights)
         device.clear_tiles(tiles, layout.tile_px, votes)
         device.stick_vote(voters, sticks, self._sticks, votes)
-        found, full = canvas.points(len(origins)), 255 * UNIT / self._stride
-        device.ridge_maxima(votes, tiles, layout.tile_px, round(min_saliency * full), *found)
+        found, full = canvas.points(len(origins)), 255 * UNIT / self._stride**2
+        device.ridge_maxima(
+            votes, weights, tiles, layout.tile_px, round(min_saliency * full), *found
+        )
+        device.paint_tokens(tokens, 0, weights)
         return layout.on_road(canvas.collect(*found))

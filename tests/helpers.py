@@ -1,0 +1,114 @@
+"""Roads, surveys and commands for tests."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+from hypothesis import settings
+from PIL import Image
+
+from crackline.assembly import Assembler
+from crackline.cli.surveying import frame_message
+from crackline.detection.backend import choose_backend
+from crackline.detection.settings import DetectionSettings
+from crackline.messages import SurveyStarted
+from crackline.road import Frame, Scale
+from crackline.simulation import SimulatedCrack, SimulatedRoad, paint_crack
+from crackline.survey.database import reading
+from crackline.survey.reader import summarise
+from crackline.survey.writer import SurveyWriter
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+STARTED = SurveyStarted("2027-01-01T00:00:00+00:00", "test", True, 800, 1, 1, "{}", "", "cpu", "0")
+COMMAND = [sys.executable, "-m", "crackline"]
+
+
+@cache
+def detector(method="refined", mm_per_px=1.0):
+    backend = choose_backend(DetectionSettings(method=method, device="cpu"))
+    return backend.detector(Scale(mm_per_px, mm_per_px))
+
+
+@cache
+def _sound(width_px):
+    return SimulatedRoad(width_px, cracks_per_m2=0).lines(3000, 6000)
+
+
+def sound_road(lines=800, width_px=800):
+    """No cracks and no marking."""
+    return np.resize(_sound(width_px), (lines, width_px))
+
+
+def cracked_road(lines=3000, width_px=800):
+    return SimulatedRoad(width_px, cracks_per_m2=2, seed=1).lines(0, lines)
+
+
+def with_crack(grey, start, end, width_mm=3):
+    paint_crack(grey, SimulatedCrack(np.array([start, end], float), width_mm))
+    return grey
+
+
+def inspect(grey, **options):
+    return detector(**options).inspect(Frame(0, len(grey), grey))
+
+
+def length_mm(inspection):
+    return sum(fragment.length_mm for fragment in inspection.fragments)
+
+
+def frames_of(buffers, frame_lines, width_px, margin=128):
+    def new_slot():
+        return np.full((frame_lines + 2 * margin, width_px), 77, np.uint8)
+
+    return [frame for frame, _ in Assembler(frame_lines, margin, new_slot).frames(buffers)]
+
+
+def write_survey(folder, messages):
+    with closing(SurveyWriter(folder, STARTED)) as writer:
+        for message in messages:
+            writer.add_frame(message)
+    with reading(folder) as database:
+        return summarise(database)
+
+
+def survey_of(frames, folder):
+    return write_survey(folder, (frame_message(detector().inspect(f), Scale()) for f in frames))
+
+
+def query(survey, statement):
+    with closing(sqlite3.connect(survey / "survey.sqlite")) as database:
+        return database.execute(statement).fetchall()
+
+
+def save_frames(folder, road, lines=500, name="frame{}.pgm"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, first in enumerate(range(0, len(road), lines)):
+        Image.fromarray(road[first : first + lines]).save(folder / name.format(number))
+    return folder
+
+
+def crackline(*arguments, code=0, **options):
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == code, result.stderr
+    return result
+
+
+def crackline_json(*arguments):
+    return json.loads(crackline(*arguments, "--json").stdout)
+
+
+def wait_until(condition, patience_s=120):
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)

@@ -1,0 +1,83 @@
+"""Lines that show no pavement are gaps, and never cracks."""
+
+import numpy as np
+import pytest
+from helpers import inspect, length_mm, sound_road, with_crack
+
+from crackline.road import Gap
+
+NOISE = np.random.default_rng(0).normal(0, 1, (800, 800))
+
+
+@pytest.mark.parametrize(
+    ("grey", "cause"),
+    [
+        (0 * NOISE, "black"),
+        (5 + 2 * NOISE, "black"),
+        (255 + 0 * NOISE, "saturated"),
+        (254 + 4 * NOISE, "saturated"),
+        (128 + 0 * NOISE, "blank"),
+        (np.linspace(60, 160, 800) + 5 * NOISE[0] + NOISE, "blank"),
+    ],
+)
+def test_a_frame_without_pavement_is_a_gap(grey, cause):
+    result = inspect(np.clip(grey, 0, 255).astype(np.uint8))
+    assert (result.gaps, result.fragments) == ([Gap(0, 800, cause)], [])
+
+
+@pytest.mark.parametrize("method", ["refined", "paper"])
+@pytest.mark.parametrize(("grey", "cause"), [(0, "black"), (40, "blank"), (255, "saturated")])
+@pytest.mark.parametrize(("first", "lines"), [(0, 4), (400, 1), (400, 3), (300, 150), (790, 10)])
+def test_dead_lines_are_gaps_and_not_cracks(method, grey, cause, first, lines):
+    road = sound_road()
+    road[first : first + lines] = grey
+    result = inspect(road, method=method)
+    assert (result.gaps, result.fragments) == ([Gap(first, lines, cause)], [])
+
+
+def test_a_repeated_line_is_a_gap():
+    road = sound_road()
+    road[301:400] = road[300]
+    result = inspect(road)
+    assert (result.gaps, result.fragments) == ([Gap(301, 99, "blank")], [])
+
+
+def test_dead_columns_are_not_cracks():
+    road = sound_road()
+    road[:, 300:302], road[:, 500] = 0, 255
+    assert inspect(road).fragments == []
+
+
+def test_a_crack_carries_on_across_a_few_dead_lines():
+    road = with_crack(sound_road(), (380, 100), (420, 700))
+    road[400:402] = 0
+    assert len({fragment.piece for fragment in inspect(road).fragments}) == 1
+
+
+def test_a_partly_covered_lens_is_a_gap_but_the_rest_is_read():
+    road = with_crack(sound_road(width_px=2000), (1500, 100), (1600, 700))
+    road[:, :600] = 4
+    result = inspect(road)
+    assert result.gaps == [Gap(0, 800, "black", "in part")]
+    assert length_mm(result) == pytest.approx(608, rel=0.06)
+
+
+@pytest.mark.parametrize("edge", [400, 403, 405])
+def test_a_shadow_along_the_road_is_not_a_crack(edge):
+    road = sound_road()
+    road[:, :edge] //= 3
+    assert inspect(road).fragments == []
+
+
+def test_a_saturated_marking_and_a_black_crack_are_not_gaps():
+    road = sound_road(width_px=4000)
+    road[:, 250:400], road[:, 3600:3750], road[400:440, 1000:3000] = 255, 255, 0
+    result = inspect(road)
+    assert result.gaps == []
+    assert length_mm(result) == pytest.approx(2000, rel=0.03)
+
+
+def test_the_profile_follows_the_lamp_and_its_stripes():
+    road = sound_road(2000)
+    balanced = road.mean(axis=0) / inspect(road).profile * 128
+    assert np.median(np.abs(balanced - 128)) < 0.2

@@ -1,0 +1,123 @@
+"""`demo`, `replay` and `status`, as processes."""
+
+import json
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+from helpers import (
+    COMMAND,
+    cracked_road,
+    crackline,
+    crackline_json,
+    frames_of,
+    query,
+    save_frames,
+    survey_of,
+    wait_until,
+)
+from PIL import Image
+
+from crackline.errors import CracklineError
+from crackline.images import read_mask
+from crackline.survey.database import reading
+
+
+@pytest.fixture
+def drive(tmp_path):
+    return save_frames(tmp_path / "a drive", cracked_road(3300))
+
+
+def test_the_demo_finds_the_cracks_that_it_drew(tmp_path):
+    output = crackline("demo", "--seconds", 1, cwd=tmp_path).stdout
+    (survey,) = (tmp_path / "surveys").iterdir()
+    status = crackline_json("status", survey)
+    drawn_m = float(output.split("drew ")[1].split()[0])
+    assert "SIMULATED" in output
+    assert (status["simulated"], status["inspected_m"]) == (True, 27.778)
+    assert status["crack_length_m"] == pytest.approx(drawn_m, rel=0.07)
+
+
+def test_a_replay_equals_the_detector_alone(drive, tmp_path):
+    survey, masks = tmp_path / "survey?#'", tmp_path / "masks"
+    summary = crackline_json("replay", drive, "--survey", survey, "--masks", masks)
+    expected = survey_of(frames_of([cracked_road(3300)], 2000, 800), tmp_path / "direct")
+    assert crackline_json("status", survey).items() < summary.items()
+    assert [summary[key] for key in ("frames", "distance_m", "inspected_m")] == [2, 3.3, 3.3]
+    assert (summary["pending_m"], summary["gap_m"], summary["outcome"]) == (0, 0, "complete")
+    assert query(survey, "SELECT * FROM fragments") == query(
+        tmp_path / "direct", "SELECT * FROM fragments"
+    )
+    mask = np.vstack([read_mask(masks / f"frame{n}.png") for n in range(7)])
+    assert mask.shape == (3300, 800)
+    assert mask.sum() == pytest.approx(1000 * expected.crack_length_m, rel=0.2)
+    assert cracked_road(3300)[mask].mean() < 60
+
+
+def test_bad_frames_become_gaps_and_the_rest_is_kept(drive, tmp_path):
+    (drive / "frame1.pgm").write_bytes((drive / "frame1.pgm").read_bytes()[:9999])
+    Image.new("L", (640, 480)).save(drive / "frame2.pgm")
+    Image.new("L", (800, 500)).save(drive / "frame4.pgm")
+    (drive / "frame5.pgm").unlink()
+    result = crackline("replay", drive, "--survey", tmp_path / "survey", "--json")
+    assert "frame1.pgm: cannot be read: image file is truncated" in result.stderr
+    assert "frame2.pgm: is 640 x 480 px" in result.stderr
+    assert json.loads(result.stdout)["inspected_m"] == 1.3
+    assert query(tmp_path / "survey", "SELECT first_line, lines, cause FROM gaps") == [
+        (500, 500, "unreadable"),
+        (1000, 500, "wrong_size"),
+        (2000, 500, "black"),
+        (2500, 500, "missing"),
+    ]
+
+
+def test_an_existing_survey_is_left_alone(drive, tmp_path):
+    (tmp_path / "survey.sqlite").write_text("mine")
+    result = crackline("replay", drive, "--survey", tmp_path, code=1)
+    assert "already holds a survey" in result.stderr
+    assert (tmp_path / "survey.sqlite").read_text() == "mine"
+    assert "cannot be read" in crackline("status", tmp_path, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "message"),
+    [
+        (["--speed", "fast"], 2, "fast is not max or a speed"),
+        (["--speed", "0"], 2, "0 is not max or a speed"),
+        (["--mm-per-px", "nan"], 2, "must be from 0.25 to 8"),
+        (["--config", "absent.yaml"], 1, "absent.yaml: No such file"),
+        (["--masks", "a drive"], 1, "also an input"),
+        (["--survey", "a drive/frame0.pgm/x"], 1, "cannot write the survey"),
+    ],
+)
+def test_a_mistake_gets_a_message(drive, tmp_path, options, code, message):
+    result = crackline("replay", drive, "--survey", "s", *options, code=code, cwd=tmp_path)
+    assert message in result.stderr
+    assert not (tmp_path / "s").exists()
+
+
+def logged_frames(survey):
+    try:
+        with reading(survey) as database:
+            return database.execute("SELECT count(*) FROM frames").fetchone()[0]
+    except CracklineError:
+        return 0
+
+
+@pytest.mark.parametrize(
+    ("number", "outcome"), [(signal.SIGINT, "stopped"), (signal.SIGKILL, "open")]
+)
+def test_an_interrupted_drive_says_so_and_leaves_no_logger(tmp_path, number, outcome):
+    command = [*COMMAND, "demo", "--seconds", "1000", "--survey", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        wait_until(lambda: logged_frames(tmp_path))
+        process.send_signal(number)
+        process.communicate(timeout=60)  # The logger shares the pipe, so it has gone too.
+    status = crackline_json("status", tmp_path)
+    assert status["outcome"] == outcome
+    assert status["inspected_m"] + status["gap_m"] == pytest.approx(status["distance_m"])
+
+
+def test_speed_holds_a_replay_back(drive, tmp_path):
+    assert crackline_json("replay", drive, "--survey", tmp_path, "--speed", 10)["speed_kmh"] <= 10

@@ -1,0 +1,97 @@
+"""The survey store: its ledger, and joining."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import query, write_survey
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crackline.errors import CracklineError
+from crackline.messages import FrameInspected, PackedFragment
+from crackline.road import Fragment, Gap, Scale
+from crackline.survey.database import reading
+
+
+def frame(number, lines_xy=(), gaps=()):
+    """A 2000-line frame. Each line (piece, x_top, x_bottom) runs from its start to its end."""
+    first = 2000 * number
+    fragments = [
+        PackedFragment.of(
+            Fragment(piece, np.array([[top, first, 2], [bottom, first + 2000, 4.0]])),
+            first,
+            Scale(),
+        )
+        for piece, top, bottom in lines_xy
+    ]
+    return FrameInspected(first, 2000, list(gaps), fragments, b"", 0, 0)
+
+
+@given(st.permutations(range(5)))
+def test_joining_does_not_depend_on_order(order):
+    frames = [
+        frame(0, [(0, 100, 100), (1, 300, 300), (2, 900, 900)]),
+        frame(1, [(0, 102, 100), (1, 297, 300), (2, 950, 950)]),
+        frame(2, [(0, 100, 200), (0, 300, 200)]),
+        frame(3, [(0, 200, 200)]),
+        frame(4, [(0, 600, 600)]),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        write_survey(Path(folder), [frames[n] for n in order])
+        cracks = query(Path(folder), "SELECT id, start_m, end_m, fragments FROM cracks ORDER BY id")
+    assert cracks == [
+        (0, 0, 8, 7),
+        (2, 0, 2, 1),
+        (2_000_000_002, 2, 4, 1),
+        (8_000_000_000, 8, 10, 1),
+    ]
+
+
+def test_a_crack_of_a_kilometre_is_one_crack_far_along_the_road(tmp_path):
+    summary = write_survey(tmp_path, (frame(400_000 + n, [(0, 50, 50)]) for n in range(500)))
+    assert (summary.cracks, summary.crack_length_m) == (1, 1000)
+
+
+def test_the_ledger_balances_with_gaps_and_holes(tmp_path):
+    gaps = [Gap(2000, 500, "black"), Gap(3000, 1, "blank")]
+    summary = write_survey(tmp_path, [frame(0), frame(3), frame(1, gaps=gaps), frame(0)])
+    assert (summary.frames, summary.distance_m, summary.inspected_m) == (3, 8, 5.499)
+    assert summary.gap_m_by_cause == {"black": 0.5, "blank": 0.001, "not_logged": 2}
+    assert summary.gap_m == 2.501
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (FrameInspected(1999, 2000, [], [], b"", 0, 0), "overlap"),
+        (frame(1, [(0, 5, 5)], [Gap(3999, 2, "black")]), "within it"),
+    ],
+)
+def test_a_bad_frame_is_refused_whole(tmp_path, bad, message):
+    with pytest.raises(CracklineError, match=message):
+        write_survey(tmp_path, [frame(0), bad])
+    assert query(tmp_path, "SELECT first_line FROM frames") == [(0,)]
+
+
+def test_a_survey_is_never_overwritten(tmp_path):
+    write_survey(tmp_path, [frame(0)])
+    before = (tmp_path / "survey.sqlite").read_bytes()
+    with pytest.raises(CracklineError, match="already holds a survey"):
+        write_survey(tmp_path, [])
+    assert (tmp_path / "survey.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("pragma", "message"),
+    [("user_version = 99", "survey format 99"), ("application_id = 0", "not a crackline survey")],
+)
+def test_other_formats_are_refused(tmp_path, pragma, message):
+    write_survey(tmp_path, [])
+    with closing(sqlite3.connect(tmp_path / "survey.sqlite")) as database:
+        database.execute(f"PRAGMA {pragma}")
+    with pytest.raises(CracklineError, match=message), reading(tmp_path):
+        pass
