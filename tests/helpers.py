@@ -5,8 +5,10 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
-from functools import cache
+from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
+from functools import cache, reduce
+from operator import xor
 
 import numpy as np
 from hypothesis import settings
@@ -17,7 +19,9 @@ from crackline.cli.surveying import frame_message
 from crackline.detection.backend import choose_backend
 from crackline.detection.settings import DetectionSettings
 from crackline.messages import SurveyStarted
-from crackline.road import Frame, Scale
+from crackline.optics import Scale
+from crackline.pipeline import Outcome
+from crackline.road import Frame
 from crackline.simulation import SimulatedCrack, SimulatedRoad, paint_crack
 from crackline.survey.database import reading
 from crackline.survey.reader import summarise
@@ -28,6 +32,7 @@ settings.load_profile("seeded")
 
 STARTED = SurveyStarted("2027-01-01T00:00:00+00:00", "test", True, 800, 1, 1, "{}", "", "cpu", "0")
 COMMAND = [sys.executable, "-m", "crackline"]
+METRES_PER_DEGREE_EAST, METRES_PER_DEGREE_NORTH = 71_695.754, 111_229.06  # At 50 N on WGS 84.
 
 
 @cache
@@ -79,7 +84,9 @@ def write_survey(folder, messages):
 
 
 def survey_of(frames, folder):
-    return write_survey(folder, (frame_message(detector().inspect(f), Scale()) for f in frames))
+    return write_survey(
+        folder, (frame_message(Outcome(f, detector().inspect(f)), Scale()) for f in frames)
+    )
 
 
 def query(survey, statement):
@@ -107,8 +114,35 @@ def crackline_json(*arguments):
     return json.loads(crackline(*arguments, "--json").stdout)
 
 
+@contextmanager
+def background(*arguments, **options):
+    """Run a command, and end it if the test does not."""
+    with subprocess.Popen([*COMMAND, *map(str, arguments)], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 def wait_until(condition, patience_s=120):
     deadline = time.monotonic() + patience_s
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def sentence(body):
+    return f"${body}*{reduce(xor, body.encode()):02X}\r\n"
+
+
+def nmea_track(fixes, speed_m_s=25, interval_s=1, start_s=86_390, without=()):
+    """RMC and GGA of a drive due east from 50 N 8 E, by default through a midnight."""
+    text = ""
+    for n in sorted(set(range(fixes)) - set(without)):
+        utc = datetime(2026, 12, 31) + timedelta(seconds=start_s + n * interval_s)
+        minutes = 60 * n * interval_s * speed_m_s / METRES_PER_DEGREE_EAST
+        place, clock = f"5000.000000,N,008{minutes:09.6f},E", f"{utc:%H%M%S.%f}"[:9]
+        knots = speed_m_s * 3600 / 1852
+        text += sentence(f"GNRMC,{clock},A,{place},{knots:.4f},90.0,{utc:%d%m%y},,,D")
+        text += sentence(f"GNGGA,{clock},{place},2,11,0.8,100.0,M,47.0,M,,")
+    return text

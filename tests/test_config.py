@@ -11,7 +11,7 @@ EXAMPLE = Path(__file__).parents[1] / "config.yaml"
 
 def test_the_example_lists_every_default():
     assert yaml.safe_load(EXAMPLE.read_text()) == Config().model_dump(mode="json")
-    assert load_config(EXAMPLE) == Config()
+    assert load_config(EXAMPLE) == Config(surveys=EXAMPLE.with_name("surveys"))
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,8 @@ def test_the_example_lists_every_default():
         ("scale: {along_mm: .nan}", "scale.along_mm"),
         ("scale:\n  along_mm: 1,5", "scale.along_mm: .*number, not '1,5'"),
         ("detection: {paper: {stick_sigma_mm: 99}}", "paper.stick_sigma_mm: .*20"),
+        ("camera: {exposure_us: 40}", "camera: exposure_us is 40, but .* allows 30.6"),
+        ("camera: {address: 10.0.0}", "camera.address"),
         ("workers: yes", "workers: .*integer"),
         ("detection: paper", "detection: should be a section"),
         ("workers: 1\nworkers: 2", "workers is repeated on line 2"),
@@ -37,6 +39,11 @@ def test_a_mistake_is_named(tmp_path, text, message):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(CracklineError, match=message):
         load_config(tmp_path / "config.yaml")
+
+
+def test_a_serial_number_stays_as_it_was_typed(tmp_path):
+    (tmp_path / "config.yaml").write_text("camera: {serial: 0123}")
+    assert load_config(tmp_path / "config.yaml").camera.serial == "0123"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+
 from helpers import cracked_road, frames_of, query, sound_road, survey_of, with_crack
 
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import cracked_road, inspect, length_mm, sound_road, with_crack
 
 from crackline.errors import CracklineError
+from helpers import cracked_road, inspect, length_mm, sound_road, with_crack
 
 
 def straight(degrees, width_mm, length_mm=600):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import save_frames, sound_road
 from PIL import Image
 
 from crackline.images import ImageError, read_grey
 from crackline.sources import Missing
 from crackline.sources.folder import FolderSource
+from helpers import save_frames, sound_road
 
 GREY = sound_road(60, 80)
 
@@ -50,7 +50,7 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
 def contents(folder, files):
     for name, (height, width) in files.items():
         Image.fromarray(GREY[:height, :width]).save(folder / f"{name}.png")
-    buffers = FolderSource(folder).buffers()
+    buffers = FolderSource(folder).items()
     return [
         (each.cause, each.lines) if isinstance(each, Missing) else len(each) for each in buffers
     ]
@@ -81,9 +81,9 @@ def test_order_is_natural_and_stray_files_are_ignored(tmp_path):
     save_frames(tmp_path, GREY, lines=5)
     (tmp_path / "Thumbs.db").touch()
     (tmp_path / "._frame1.pgm").touch()
-    np.testing.assert_array_equal(np.vstack(list(FolderSource(tmp_path).buffers())), GREY)
+    np.testing.assert_array_equal(np.vstack(list(FolderSource(tmp_path).items())), GREY)
 
 
 def test_a_dark_frame_of_a_16_bit_drive_stays_dark(tmp_path):
     save_frames(tmp_path, np.vstack([GREY.astype(np.uint16) * 257, GREY]), 60, "{}.png")
-    assert not list(FolderSource(tmp_path).buffers())[1].any()
+    assert not list(FolderSource(tmp_path).items())[1].any()

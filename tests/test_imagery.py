@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import inspect, length_mm, sound_road, with_crack
 
 from crackline.road import Gap
+from helpers import inspect, length_mm, sound_road, with_crack
 
 NOISE = np.random.default_rng(0).normal(0, 1, (800, 800))
 

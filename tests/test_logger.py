@@ -1,7 +1,6 @@
 """The logger as a process, on a real socket."""
 
 import stat
-import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -9,27 +8,26 @@ from pathlib import Path
 import msgspec
 import pytest
 import zmq
-from helpers import COMMAND, STARTED, crackline, crackline_json, wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
 from crackline import messages
 from crackline.bus import Sender
 from crackline.errors import CracklineError
-from crackline.messages import FrameInspected, SurveyEnded
+from crackline.messages import FrameResult, SurveyEnded
+from helpers import STARTED, background, crackline, crackline_json, wait_until
 
-FRAME = FrameInspected(0, 2000, [], [], b"", 0, 0)
+FRAME = FrameResult(0, 2000, [], [], b"", 0, 0)
 
 
 @pytest.fixture
 def logger():
     with tempfile.TemporaryDirectory() as folder:  # Short enough for a socket's path.
         survey = Path(folder)
-        with subprocess.Popen([*COMMAND, "log", "--survey", survey]) as process:
+        with background("log", "--survey", survey) as process:
             wait_until((survey / "logger.sock").exists)
             with closing(Sender(survey / "logger.sock", lambda: process.poll() is None)) as sender:
                 yield survey, process, sender
-            process.kill()
 
 
 def test_it_logs_one_survey_and_exits(logger):

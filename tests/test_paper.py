@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import detector
 
 from crackline.detection.methods import block_statistics
+from helpers import detector
 
 
 def test_block_statistics_match_a_worked_example():

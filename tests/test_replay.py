@@ -6,8 +6,13 @@ import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
+
+from crackline.errors import CracklineError
+from crackline.images import read_mask
+from crackline.survey.database import reading
 from helpers import (
-    COMMAND,
+    background,
     cracked_road,
     crackline,
     crackline_json,
@@ -17,11 +22,6 @@ from helpers import (
     survey_of,
     wait_until,
 )
-from PIL import Image
-
-from crackline.errors import CracklineError
-from crackline.images import read_mask
-from crackline.survey.database import reading
 
 
 @pytest.fixture
@@ -83,9 +83,9 @@ def test_an_existing_survey_is_left_alone(drive, tmp_path):
 @pytest.mark.parametrize(
     ("options", "code", "message"),
     [
-        (["--speed", "fast"], 2, "fast is not max or a speed"),
-        (["--speed", "0"], 2, "0 is not max or a speed"),
-        (["--mm-per-px", "nan"], 2, "must be from 0.25 to 8"),
+        (["--speed", "fast"], 2, "fast is not max, recorded or a speed"),
+        (["--speed", "0"], 2, "0 is not max, recorded or a speed"),
+        (["--mm-per-px", "nan"], 2, "nan is not from 0.25 to 8"),
         (["--config", "absent.yaml"], 1, "absent.yaml: No such file"),
         (["--masks", "a drive"], 1, "also an input"),
         (["--survey", "a drive/frame0.pgm/x"], 1, "cannot write the survey"),
@@ -109,8 +109,9 @@ def logged_frames(survey):
     ("number", "outcome"), [(signal.SIGINT, "stopped"), (signal.SIGKILL, "open")]
 )
 def test_an_interrupted_drive_says_so_and_leaves_no_logger(tmp_path, number, outcome):
-    command = [*COMMAND, "demo", "--seconds", "1000", "--survey", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with background(
+        "demo", "--seconds", 1000, "--survey", tmp_path, stdout=subprocess.PIPE
+    ) as process:
         wait_until(lambda: logged_frames(tmp_path))
         process.send_signal(number)
         process.communicate(timeout=60)  # The logger shares the pipe, so it has gone too.

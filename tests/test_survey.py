@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import query, write_survey
 from hypothesis import given
 from hypothesis import strategies as st
 
 from crackline.errors import CracklineError
-from crackline.messages import FrameInspected, PackedFragment
-from crackline.road import Fragment, Gap, Scale
+from crackline.messages import FrameResult, PackedFragment
+from crackline.optics import Scale
+from crackline.road import Fragment, Gap
 from crackline.survey.database import reading
+from helpers import query, write_survey
 
 
 def frame(number, lines_xy=(), gaps=()):
@@ -28,7 +29,7 @@ def frame(number, lines_xy=(), gaps=()):
         )
         for piece, top, bottom in lines_xy
     ]
-    return FrameInspected(first, 2000, list(gaps), fragments, b"", 0, 0)
+    return FrameResult(first, 2000, list(gaps), fragments, b"", 0, 0)
 
 
 @given(st.permutations(range(5)))
@@ -67,7 +68,7 @@ def test_the_ledger_balances_with_gaps_and_holes(tmp_path):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (FrameInspected(1999, 2000, [], [], b"", 0, 0), "overlap"),
+        (FrameResult(1999, 2000, [], [], b"", 0, 0), "overlap"),
         (frame(1, [(0, 5, 5)], [Gap(3999, 2, "black")]), "within it"),
     ],
 )

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import cv2
-import helpers  # noqa: F401  (seeds Hypothesis)
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import helpers  # noqa: F401  (seeds Hypothesis)
 from crackline.detection import morphology
 from crackline.detection.measuring import clip_to_rows
 from crackline.detection.settings import RefinedSettings

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import detector, sound_road
 
-from crackline.detection.detector import balance
 from crackline.detection.voting import DIRECTIONS, UNIT, Voting, ball_field, stick_fields
-from crackline.road import Frame, Scale
+from crackline.road import Frame
 from crackline_kernels import voting
 from crackline_kernels.cpu import CpuDevice
-from crackline_kernels.workspace import Workspace
+from helpers import detector, sound_road
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -38,8 +36,7 @@ def test_a_stick_votes_along_itself(direction):
 
 
 def test_voting_bridges_a_dashed_line_and_ignores_scattered_tokens():
-    settings, frame = detector().settings, Frame(0, 256, sound_road(256, 256))
-    _, canvas = balance(Workspace(CpuDevice()), frame, Scale(), settings, 64)
+    _, canvas = detector().balance(Frame(0, 256, sound_road(256, 256)))
     dashes = [(160, x, 255) for x in range(60, 260) if x % 30 < 20]
     scattered = [(y, x, 255) for y in range(40, 120, 13) for x in range(40, 280, 17)]
     origins = canvas.layout.origins(np.ones((4, 4), bool))

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from crackline.detection.detector import Detector, balance
+from crackline.detection.detector import Detector
 from crackline.detection.geometry import Layout
 from crackline.detection.methods import Paper, block_maxima, tile_scores
 from crackline.drawing import fragment_mask
 from crackline.images import read_grey, read_mask
-from crackline.road import Frame, Scale
+from crackline.optics import Scale
+from crackline.road import Frame
 from crackline_calibration.scoring import Score
 from crackline_kernels.array import Array
 
@@ -27,7 +28,7 @@ def add_image(score: Score, detector: Detector, image: Path, mask: Path) -> None
     frame, method, scale = Frame(0, len(grey), grey), detector.method, detector.scale
     score.add(label, fragment_mask(detector.inspect(frame).fragments, scale, grey.shape))
     with detector.workspace.device.active():
-        _, canvas = balance(detector.workspace, frame, scale, detector.settings, method.tile_px)
+        _, canvas = detector.balance(frame)
         if canvas is not None:
             cracked = cracked_tiles(label, canvas.layout, scale)
             blocks = block_maxima(cracked) if isinstance(method, Paper) else cracked

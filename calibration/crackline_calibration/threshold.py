@@ -8,17 +8,17 @@ import numpy as np
 from sklearn.linear_model import LassoCV
 from sklearn.preprocessing import StandardScaler
 
-from crackline.detection.detector import balance
+from crackline.detection.backend import choose_backend
+from crackline.detection.detector import Detector
 from crackline.detection.geometry import PAD_PX
-from crackline.detection.methods import BLOCK_PX, BLOCK_STEP_PX, block_maxima, block_statistics
+from crackline.detection.methods import BLOCK_PX, block_maxima, block_statistics
 from crackline.detection.settings import DetectionSettings, PaperSettings, ThresholdModel
 from crackline.errors import CracklineError
 from crackline.images import read_grey, read_mask
-from crackline.road import Frame, Scale
+from crackline.optics import Scale
+from crackline.road import Frame
 from crackline_calibration.evaluation import cracked_tiles
 from crackline_kernels.array import Array
-from crackline_kernels.cpu import CpuDevice
-from crackline_kernels.workspace import Workspace
 
 # The paper tries 30 either side of the mean. Coarser surfaces have their best well below that.
 OFFSETS_GREY = range(-70, 31, 2)
@@ -46,10 +46,9 @@ def best_threshold(grey: Array, label: Array) -> float | None:
     return best
 
 
-def _blocks(image: Path, mask: Path, scale: Scale) -> Iterator[tuple[Array, float]]:
+def _blocks(image: Path, mask: Path, detector: Detector) -> Iterator[tuple[Array, float]]:
     grey, label = read_grey(image), read_mask(mask)
-    frame, workspace = Frame(0, len(grey), grey), Workspace(CpuDevice())
-    _, canvas = balance(workspace, frame, scale, DetectionSettings(), BLOCK_STEP_PX)
+    scale, (_, canvas) = detector.scale, detector.balance(Frame(0, len(grey), grey))
     if canvas is None:
         return
     origins = canvas.layout.origins(block_maxima(cracked_tiles(label, canvas.layout, scale)))
@@ -64,7 +63,8 @@ def _blocks(image: Path, mask: Path, scale: Scale) -> Iterator[tuple[Array, floa
 
 
 def fit_threshold(pairs: Iterable[tuple[Path, Path]], scale: Scale) -> ThresholdModel:
-    blocks = [block for image, mask in pairs for block in _blocks(image, mask, scale)]
+    detector = choose_backend(DetectionSettings(method="paper", device="cpu")).detector(scale)
+    blocks = [block for image, mask in pairs for block in _blocks(image, mask, detector)]
     if len(blocks) < MIN_BLOCKS:
         raise CracklineError(
             f"the threshold model needs {MIN_BLOCKS} cracked blocks; the images have {len(blocks)}"

@@ -44,8 +44,10 @@ def _grey(value: np.float32) -> np.uint8:
 
 
 @compiled
-def balance(raw: Array, gains: Array, rows: Array, columns: Array, canvas: Array) -> None:
-    """Fill `canvas` with `raw` times each column's gain.
+def balance(
+    raw: Array, darks: Array, gains: Array, rows: Array, columns: Array, canvas: Array
+) -> None:
+    """Fill `canvas` with `raw`, less each column's dark level, times its gain.
 
     `rows` and `columns` give each canvas row or column its taps: two source indices, and the
     share of the second.
@@ -57,7 +59,7 @@ def balance(raw: Array, gains: Array, rows: Array, columns: Array, canvas: Array
         upper, lower, share = raw[int(rows[y, 0])], raw[int(rows[y, 1])], rows[y, 2]
         for x in range(len(line)):
             a, b = np.float32(upper[x]), np.float32(lower[x])
-            line[x] = (a + (b - a) * share) * gains[x]
+            line[x] = max(a + (b - a) * share - darks[x], np.float32(0)) * gains[x]
         for start, stop, plain in runs:
             out = canvas[y, start:stop]
             if plain:

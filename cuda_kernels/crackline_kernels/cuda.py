@@ -80,9 +80,11 @@ class CudaDevice:
         sizes = (len(rows), len(sums), _ROW_SHARES)
         self._launch("balance.column_sums", len(sums) * _ROW_SHARES, raw, rows, sums, *sizes)
 
-    def balance(self, raw: Array, gains: Array, rows: Array, columns: Array, canvas: Array) -> None:
-        sizes = (raw.shape[1], *canvas.shape)
-        self._launch("balance.balance", canvas.size, raw, gains, rows, columns, canvas, *sizes)
+    def balance(
+        self, raw: Array, darks: Array, gains: Array, rows: Array, columns: Array, canvas: Array
+    ) -> None:
+        arrays = (raw, darks, gains, rows, columns, canvas)
+        self._launch("balance.balance", canvas.size, *arrays, raw.shape[1], *canvas.shape)
 
     def cell_moments(self, canvas: Array, moments: Array) -> None:
         height, across = len(canvas), moments.shape[1]

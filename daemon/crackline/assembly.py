@@ -1,48 +1,97 @@
 """Assembles frames, with their margins, from buffers of any height."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
-from crackline.road import Frame, Gap
-from crackline.sources import Buffer, Missing
+import numpy as np
+
+from crackline.road import Frame, Gap, Note, Stamp
+from crackline.sources import Cut, Item, Missing, Standstill, lines_in
 from crackline_kernels.array import Array
+
+Assembled = tuple[Frame, Array | None]
 
 
 class Assembler:
     """Fills slots of `frame_lines + 2 * margin_lines` rows, which `take_slot` supplies.
 
-    Each frame comes with its slot, which is the receiver's until it gives the slot back.
+    A frame with pixels comes with its slot, which is the receiver's until it gives it back.
     """
 
-    def __init__(self, frame_lines: int, margin_lines: int, take_slot: Callable[[], Array]) -> None:
+    def __init__(
+        self,
+        frame_lines: int,
+        margin_lines: int,
+        take_slot: Callable[[], Array],
+        first_line: int = 0,
+    ) -> None:
         self._frame_lines, self._margin, self._take_slot = frame_lines, margin_lines, take_slot
         self._slot = take_slot()
-        self._first = self._top = self._end = 0  # The frame's first line; the slot's; one past.
+        # The frame's first line, the slot's first line, and the next line to arrive.
+        self._first = self._top = self._end = first_line
         self._gaps: list[Gap] = []
+        self._stamps: deque[Stamp] = deque()
+        self._cuts: deque[int] = deque()
 
-    def frames(self, buffers: Iterable[Buffer]) -> Iterator[tuple[Frame, Array]]:
-        for buffer in buffers:
-            lines, done = buffer.lines if isinstance(buffer, Missing) else len(buffer), 0
-            if isinstance(buffer, Missing):
-                self._gaps.append(Gap(self._end, lines, buffer.cause, buffer.detail))
-            while done < lines:
-                full = self._first + self._frame_lines + self._margin
-                count, row = min(lines - done, full - self._end), self._end - self._top
-                part = 0 if isinstance(buffer, Missing) else buffer[done : done + count]
-                self._slot[row : row + count] = part
-                done, self._end = done + count, self._end + count
-                if self._end == full:
-                    yield self._hand_over()
+    def frames(self, items: Iterable[Item]) -> Iterator[Assembled | Note]:
+        """Yield frames as they fill, and pass fixes and events straight on."""
+        for item in items:
+            if isinstance(item, np.ndarray | Missing):
+                yield from self._add(item)
+            elif isinstance(item, Stamp):
+                self._stamps.append(item)
+            elif isinstance(item, Cut):
+                self._cuts.append(item.line)
+            elif isinstance(item, Standstill):
+                # The last lines stay behind as its margin, so that stopping changes no crack.
+                if self._end - self._margin > self._first:
+                    yield self._hand_over(self._end - self._margin)
+            else:
+                yield item
         while self._first < self._end:
-            yield self._hand_over()
+            yield self._hand_over(min(self._stop(), self._end))
 
-    def _hand_over(self) -> tuple[Frame, Array]:
-        slot, pixels = self._slot, self._slot[: self._end - self._top]
-        lines = min(self._frame_lines, self._end - self._first)
-        frame = Frame(self._first, lines, pixels, self._first - self._top, tuple(self._gaps))
-        self._first += lines
-        top = max(self._first - self._margin, 0)
-        self._slot = self._take_slot()
-        self._slot[: self._end - top] = pixels[top - self._top :]
-        self._top = top
-        self._gaps = [gap for gap in self._gaps if gap.first_line + gap.lines > top]
+    def _stop(self) -> int:
+        while self._cuts and self._cuts[0] <= self._first:
+            self._cuts.popleft()
+        whole = self._first + self._frame_lines
+        return min(whole, self._cuts[0]) if self._cuts else whole
+
+    def _add(self, buffer: Array | Missing) -> Iterator[Assembled]:
+        start, end = self._end, self._end + lines_in(buffer)
+        if isinstance(buffer, Missing):
+            self._gaps.append(
+                Gap(start, buffer.lines, buffer.cause, buffer.detail, buffer.estimated)
+            )
+        while self._end < end:
+            stop = self._stop()
+            full = stop + self._margin
+            if isinstance(buffer, Missing) and start <= self._top and full <= end:
+                # Kilometres of gap must not cost the reader a frame's memory traffic each 2 m.
+                frame, self._end = self._take_frame(stop, self._slot[:0]), full
+                self._slot[: full - self._top] = 0
+                yield frame, None
+                continue
+            reached = min(end, full)
+            lines = slice(self._end - start, reached - start)
+            rows = slice(self._end - self._top, reached - self._top)
+            self._slot[rows] = 0 if isinstance(buffer, Missing) else buffer[lines]
+            self._end = reached
+            if reached == full:
+                yield self._hand_over(stop)
+
+    def _take_frame(self, stop: int, pixels: Array) -> Frame:
+        stamps = []
+        while self._stamps and (self._stamps[0].line <= stop or stop == self._end):
+            stamps.append(self._stamps.popleft())
+        first, gaps = self._first, tuple(self._gaps)
+        frame = Frame(first, stop - first, pixels, first - self._top, gaps, tuple(stamps))
+        self._first, self._top = stop, max(stop - self._margin, self._top)
+        self._gaps = [gap for gap in gaps if gap.first_line + gap.lines > self._top]
+        return frame
+
+    def _hand_over(self, stop: int) -> Assembled:
+        slot, self._slot = self._slot, self._take_slot()
+        frame = self._take_frame(stop, slot[: self._end - self._top])
+        self._slot[: self._end - self._top] = frame.pixels[self._top - frame.top_line :]
         return frame, slot

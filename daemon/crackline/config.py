@@ -1,18 +1,22 @@
 """Reads and validates `config.yaml`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
-from crackline.road import Scale
+from crackline.gnss.settings import GnssSettings
+from crackline.optics import Scale
+from crackline.recording.settings import RecordingSettings
+from crackline.sources.camera.settings import CameraSettings
 
 MAX_BYTES = 100_000
+_PATH_KEYS = {"calibration", "surveys", "emulator_images", "features", "source", "models"}
 _MESSAGES = {
     "extra_forbidden": "unknown key",
     "unexpected_keyword_argument": "unknown key",
@@ -27,6 +31,12 @@ class Config(BaseModel):
     frame_lines: int = Field(default=2000, ge=100, le=20_000)
     scale: Scale = Scale()
     workers: int | None = Field(default=None, ge=1, le=64)
+    calibration: Path | None = None
+    surveys: Path = Path("surveys")
+    survey_speed_kmh: float = Field(default=100.0, gt=0, le=300)
+    camera: CameraSettings = CameraSettings()
+    gnss: GnssSettings = GnssSettings()
+    recording: RecordingSettings = RecordingSettings()
     detection: DetectionSettings = DetectionSettings()
 
 
@@ -44,9 +54,22 @@ class _Loader(yaml.SafeLoader):
             if str(key.value) in seen:
                 raise yaml.YAMLError(f"{key.value} is repeated on line {key.start_mark.line + 1}")
             seen.add(str(key.value))
+        for key, value in node.value:
+            # YAML would read the serial number 0123 as the octal number 83.
+            if key.value == "serial" and value.tag.endswith((":int", ":float")):
+                value.tag = "tag:yaml.org,2002:str"
         mapping = super().construct_mapping(node, deep)
         # A key with nothing after it, such as a section whose lines are commented out, is unset.
         return {str(key): value for key, value in mapping.items() if value is not None}
+
+
+def _anchor_paths(section: object, folder: Path) -> None:
+    """Make the paths in a configuration relative to its own folder."""
+    if isinstance(section, dict):
+        for key, value in section.items():
+            _anchor_paths(value, folder)
+            if key in _PATH_KEYS and isinstance(value, str) and "://" not in value:
+                section[key] = folder / Path(value).expanduser()
 
 
 def _parse(path: Path) -> str:
@@ -56,24 +79,26 @@ def _parse(path: Path) -> str:
         raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
     try:
         document = yaml.load(text, _Loader)
+        _anchor_paths(document, path.parent)
         return json.dumps({} if document is None else document, default=str)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise CracklineError(f"{path} is not valid YAML: {error}") from error
+
+
+def _explain(problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"])) or "the file"
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}"
+    return f"{key}: " + _MESSAGES.get(
+        problem["type"], f"{problem['msg']}, not {problem['input']!r}"
+    )
 
 
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        config = Config.model_validate_json(_parse(path))
+        return Config.model_validate_json(_parse(path))
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, problem['loc'])) or 'the file'}: "
-            + _MESSAGES.get(problem["type"], f"{problem['msg']}, not {problem['input']!r}")
-            for problem in error.errors()
-        )
+        problems = map(_explain, error.errors())
         raise CracklineError(f"{path}: {'; '.join(problems)}") from error
-    if config.detection.models is None:
-        return config
-    detection = replace(config.detection, models=path.parent / config.detection.models.expanduser())
-    return config.model_copy(update={"detection": detection})

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from crackline.road import Fragment, Scale
+from crackline.optics import Scale
+from crackline.road import Fragment
 from crackline_kernels.array import Array
 
 _SHIFT = 4

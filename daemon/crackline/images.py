@@ -3,7 +3,8 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 
 import cv2
@@ -15,11 +16,13 @@ from crackline_kernels.array import Array
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
 MAX_PIXELS = 80_000_000  # Ten standard frames.
+_TOO_LARGE = f"is larger than the limit of {MAX_PIXELS:,} pixels"
 _FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF")
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
 # Our own limit is lower, and gives a message.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # Damage gets a message too.
 
 
 class ImageError(CracklineError):
@@ -65,23 +68,35 @@ def labelled_pairs(folder: Path) -> list[tuple[Path, Path]]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = f"is larger than the limit of {MAX_PIXELS:,} pixels"
+def _explained(path: Path) -> Iterator[None]:
     try:
-        # A file object keeps Pillow from mapping the file, which hides why a short one fails.
-        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise ImageError(path, too_large)
-            if image.format == "TIFF" and getattr(image, "is_animated", False):
-                raise ImageError(path, "has several pages; save each as its own file")
-            yield image
+        yield
     except UnidentifiedImageError as error:
         raise ImageError(path, "is empty, damaged, or not an image") from error
     except Image.DecompressionBombError as error:
-        raise ImageError(path, too_large) from error
-    except (OSError, ValueError, SyntaxError) as error:
+        raise ImageError(path, _TOO_LARGE) from error
+    except (OSError, ValueError, SyntaxError, TypeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise ImageError(path, f"cannot be read: {cause}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    # A file object keeps Pillow from mapping the file, which hides why a short one fails.
+    with ExitStack() as stack:
+        with _explained(path):
+            image = Image.open(stack.enter_context(path.open("rb")), formats=_FORMATS)
+        yield stack.enter_context(image)
+
+
+def _decoded(image: Image.Image, path: Path) -> Array:
+    if image.width * image.height > MAX_PIXELS:
+        raise ImageError(path, _TOO_LARGE)
+    if image.mode == "F":
+        raise ImageError(path, "holds floating-point pixels; save it with 8 or 16 bits")
+    with _explained(path):
+        grey = image.mode == "L" or image.mode.startswith("I")
+        return np.asarray(image if grey else image.convert("L"))
 
 
 def read_size(path: Path) -> tuple[int, int]:
@@ -92,11 +107,27 @@ def read_size(path: Path) -> tuple[int, int]:
 
 def _pixels(path: Path) -> Array:
     with _opened(path) as image:
-        if image.mode == "F":
-            raise ImageError(path, "holds floating-point pixels; save it with 8 or 16 bits")
-        return np.asarray(
-            image if image.mode[0] == "I" or image.mode == "L" else image.convert("L")
-        )
+        if image.format == "TIFF" and getattr(image, "is_animated", False):
+            raise ImageError(path, "has several pages; replay it as a drive of its own")
+        return _decoded(image, path)
+
+
+def read_pages(path: Path) -> Iterator[Array | ImageError]:
+    """Yield each page, or what is wrong with it. A page that cannot be found is the last."""
+    with _opened(path) as image:
+        for page in count():
+            try:
+                with _explained(path):
+                    image.seek(page)
+            except EOFError:
+                return
+            except ImageError as error:
+                yield error
+                return
+            try:
+                yield _decoded(image, path)
+            except ImageError as error:
+                yield error
 
 
 class GreyReader:
@@ -110,7 +141,9 @@ class GreyReader:
         self._bits = 8
 
     def read(self, path: Path) -> Array:
-        pixels = _pixels(path)
+        return self.to_8_bits(_pixels(path), path)
+
+    def to_8_bits(self, pixels: Array, path: Path) -> Array:
         if pixels.dtype == np.uint8:
             return pixels
         used = max(self._bits, int(pixels.max()).bit_length())

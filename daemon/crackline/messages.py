@@ -6,13 +6,14 @@ import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.road import Fragment, Gap, Scale
+from crackline.optics import Scale
+from crackline.road import Event, Fix, Fragment, Gap, Stamp
 
 VERSION = 1
 MAX_BYTES = 64 * 2**20
 _VERTEX = np.dtype(("<f4", 3))
-_Line = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
-_Count = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+Line = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
+Count = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
 
 class MessageError(CracklineError):
@@ -23,13 +24,19 @@ class SurveyStarted(msgspec.Struct, tag="survey_started"):
     started_utc: str
     source: str
     simulated: bool
-    width_px: _Count
+    width_px: Count
     across_mm: Annotated[float, msgspec.Meta(gt=0)]
     along_mm: Annotated[float, msgspec.Meta(gt=0)]
     settings_json: str
     model_sha256: str
     backend: str
     release: str
+    first_line: Line = 0
+    calibration_json: str | None = None
+    doctor_json: str | None = None
+    antenna_ahead_m: float = 0
+    antenna_right_m: float = 0
+    max_bridge_m: float = 0
 
 
 class PackedFragment(msgspec.Struct):
@@ -52,14 +59,27 @@ class PackedFragment(msgspec.Struct):
         return Fragment(self.piece, np.frombuffer(self.vertices, _VERTEX) + offset)
 
 
-class FrameInspected(msgspec.Struct, tag="frame_inspected"):
-    first_line: _Line
-    lines: _Count
+class FrameResult(msgspec.Struct, tag="frame"):
+    """A `lost` frame was neither inspected nor recorded, and is all gap."""
+
+    first_line: Line
+    lines: Count
     gaps: list[Gap]
     fragments: list[PackedFragment]
-    profile: bytes
-    selected_share: float
-    detect_ms: float
+    profile: bytes = b""
+    selected_share: float | None = None
+    detect_ms: float | None = None
+    state: Literal["inspected", "pending", "lost"] = "inspected"
+    recorded: bool = False
+    stamps: list[Stamp] = msgspec.field(default_factory=list)
+
+
+class FixReceived(msgspec.Struct, tag="fix"):
+    fix: Fix
+
+
+class EventOccurred(msgspec.Struct, tag="event"):
+    event: Event
 
 
 class SurveyEnded(msgspec.Struct, tag="survey_ended"):
@@ -72,7 +92,7 @@ class Reply(msgspec.Struct, tag="reply"):
     error: str | None = None
 
 
-Body = SurveyStarted | FrameInspected | SurveyEnded | Reply
+Body = SurveyStarted | FrameResult | FixReceived | EventOccurred | SurveyEnded | Reply
 
 
 class _Versioned(msgspec.Struct):

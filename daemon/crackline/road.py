@@ -1,44 +1,84 @@
-"""What the parts hand to each other: frames, fragments and the stretches of the ledger."""
+"""What the parts hand to each other: frames, fragments, gaps, stamps, fixes and events."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from crackline_kernels.array import Array
 
-Cause = Literal["black", "saturated", "blank", "missing", "unreadable", "wrong_size"]
-MIN_MM_PER_PX, MAX_MM_PER_PX = 0.25, 8
-_SCALE_BOUNDS = {"ge": MIN_MM_PER_PX, "le": MAX_MM_PER_PX}
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The road under one pixel."""
-
-    across_mm: float = field(default=1.0, metadata=_SCALE_BOUNDS)
-    along_mm: float = field(default=1.0, metadata=_SCALE_BOUNDS)
-
-    def to_pixels(self, points_mm: Array, first_line: int = 0) -> Array:
-        """Return (column, row) on an image that starts at `first_line`; centres are whole."""
-        return np.asarray(points_mm / (self.across_mm, self.along_mm) - (0.5, first_line + 0.5))
+Cause = Literal[
+    "black",
+    "saturated",
+    "blank",
+    "missing",
+    "unreadable",
+    "wrong_size",
+    "lost_buffers",
+    "missed_triggers",
+    "camera_away",
+    "no_trigger",
+    "no_fix",
+    "overload",
+    "not_recorded",
+]
 
 
 @dataclass(frozen=True)
 class Gap:
-    """Lines whose road was not seen."""
+    """Lines whose road was not seen. They are `estimated` if no counter gave their number."""
 
     first_line: int
     lines: int
     cause: Cause
     detail: str = ""
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """The lines before `line` had been scanned by `time_ns`.
+
+    Of those since the last stamp, `missed_lines` were never scanned but filled in, here and there.
+    """
+
+    line: int
+    time_ns: int
+    missed_lines: int = 0
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A GNSS position. `time_ns` is on the stamps' clock, and `utc_ns` on the satellites'."""
+
+    time_ns: int
+    utc_ns: int
+    latitude: float
+    longitude: float
+    quality: int
+    speed_m_s: float | None = None
+    course_deg: float | None = None
+    satellites: int | None = None
+    hdop: float | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    time_ns: int
+    line: int
+    kind: str
+    detail: str = ""
+
+
+Note = Fix | Event
 
 
 @dataclass(frozen=True)
 class Frame:
     """A frame's own `lines`, held in `pixels` between margins of its neighbours' lines.
 
-    `gaps` lists the lines of `pixels` that the source could not supply. They may hold anything.
+    `gaps` lists the lines that the source could not supply. Deep in a gap, `pixels` has no rows.
     """
 
     first_line: int
@@ -46,10 +86,21 @@ class Frame:
     pixels: Array
     lines_before: int = 0
     gaps: tuple[Gap, ...] = ()
+    stamps: tuple[Stamp, ...] = ()
 
     @property
     def top_line(self) -> int:
         return self.first_line - self.lines_before
+
+    def own_gaps(self, more: Iterable[Gap] = ()) -> list[Gap]:
+        """Return its gaps and any more, in order, and cut to its own lines."""
+        own = []
+        for gap in sorted([*self.gaps, *more], key=lambda gap: gap.first_line):
+            first = max(gap.first_line, self.first_line)
+            stop = min(gap.first_line + gap.lines, self.first_line + self.lines)
+            if first < stop:
+                own.append(replace(gap, first_line=first, lines=stop - first))
+        return own
 
 
 @dataclass(frozen=True)

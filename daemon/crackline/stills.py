@@ -13,22 +13,23 @@ from crackline.images import ImageError, read_grey, write_png
 from crackline.road import Frame
 
 
-def _describe(inspection: Inspection) -> str:
+def _describe(inspection: Inspection, height: int) -> str:
     lost: Counter[str] = Counter()
     for gap in inspection.gaps:
         lost[gap.cause] += gap.lines
     causes = ", ".join(f"{lines} {cause}" for cause, lines in lost.items())
-    if lost.total() == inspection.lines and not inspection.fragments:
+    if lost.total() == height and not inspection.fragments:
         return f"not inspected: every line is a gap ({causes})"
     cracks = len({fragment.piece for fragment in inspection.fragments})
     length_m = sum(fragment.length_mm for fragment in inspection.fragments) / 1000
-    gaps = f"; {lost.total()} of {inspection.lines} lines are gaps ({causes})" if lost else ""
+    gaps = f"; {lost.total()} of {height} lines are gaps ({causes})" if lost else ""
     return f"{cracks} crack{'' if cracks == 1 else 's'}, {length_m:.3f} m{gaps}"
 
 
 def _inspect(path: Path, detector: Detector, masks: Path | None, overlays: Path | None) -> str:
     grey = read_grey(path)
     try:
+        detector.check_width(grey.shape[1])
         inspection = detector.inspect(Frame(0, len(grey), grey))
     except CracklineError as error:
         raise ImageError(path, str(error)) from error
@@ -37,7 +38,7 @@ def _inspect(path: Path, detector: Detector, masks: Path | None, overlays: Path 
         write_png(masks / f"{path.stem}.png", mask)
     if overlays:
         write_png(overlays / f"{path.stem}.png", overlay(grey, mask))
-    return f"{path}: {_describe(inspection)}"
+    return f"{path}: {_describe(inspection, len(grey))}"
 
 
 def inspect_images(

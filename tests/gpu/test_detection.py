@@ -1,6 +1,5 @@
 """The whole detector on CUDA finds the CPU's cracks."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -8,8 +7,8 @@ import pytest
 from crackline.detection.backend import choose_backend
 from crackline.detection.selfcheck import disagreement
 from crackline.detection.settings import DetectionSettings
-from crackline.pipeline import inspect_all
-from crackline.road import Scale
+from crackline.optics import Scale
+from crackline.pipeline import Pipeline
 from crackline.simulation import SimulatedRoad
 
 
@@ -20,8 +19,8 @@ def test_a_drive_gives_the_cpu_length(cuda, scale, width_px):
 
     def length_mm(backend):
         detectors = [backend.detector(scale) for _ in range(2)]
-        with closing(inspect_all(road, width_px, 613, detectors)) as results:
-            return sum(fragment.length_mm for each in results for fragment in each.fragments)
+        results = Pipeline(detectors, width_px, 613).inspections(road)
+        return sum(fragment.length_mm for each in results for fragment in each.fragments)
 
     expected = length_mm(replace(gpu, name="cpu"))
     assert gpu.name.startswith("cuda")

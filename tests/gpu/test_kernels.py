@@ -72,9 +72,11 @@ def test_balance(same, shape, pitch):
     raw, gains = grey(shape), np.float32(rng.uniform(0.5, 2, shape[1]))
     rows, columns = taps(shape[0]), taps(shape[1])
     canvas = np.zeros((len(rows), len(columns)), np.uint8)
-    canvas = same("balance", raw, gains, rows, columns, canvas)
+    canvas = same("balance", raw, np.full(shape[1], 7, np.float32), gains, rows, columns, canvas)
     if pitch == 1:
-        np.testing.assert_allclose(canvas[5:-5, 5:-5], np.minimum(raw * gains, 255), atol=0.51)
+        np.testing.assert_allclose(
+            canvas[5:-5, 5:-5], np.clip((raw - 7.0) * gains, 0, 255), atol=0.51
+        )
 
 
 @pytest.mark.parametrize("cells", [(1, 1), (3, 5), (2, 17)])

@@ -3,15 +3,15 @@
 from crackline.benchmark.report import measure
 from crackline.detection.backend import choose_backend
 from crackline.detection.settings import DetectionSettings
+from crackline.optics import Scale
 from crackline.pipeline import default_workers
-from crackline.road import Scale
 from crackline.simulation import SimulatedRoad
 from crackline.sources.simulated import SimulatedSource
 
 FRAMES, FRAME_LINES = 50, 2000
 
 source = SimulatedSource(SimulatedRoad(), FRAMES * FRAME_LINES)
-buffers, shape = list(source.buffers()), (FRAME_LINES, source.width_px)
+items, shape = list(source.items()), (FRAME_LINES, source.width_px)
 for settings in (DetectionSettings(device="gpu"), DetectionSettings(device="cpu")):
     backend = choose_backend(settings)
-    print(measure(backend, Scale(), buffers, source.description, shape, default_workers()).text())
+    print(measure(backend, Scale(), items, source.description, shape, default_workers()).text())

@@ -7,9 +7,10 @@ import numpy as np
 
 from crackline.benchmark import baselines
 from crackline.detection.backend import Backend
-from crackline.pipeline import inspect_all
-from crackline.road import Scale, speed_kmh
-from crackline.sources import Buffer
+from crackline.optics import Scale
+from crackline.pipeline import Pipeline
+from crackline.road import speed_kmh
+from crackline.sources import Item, lines_in
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,21 @@ class Report:
 def measure(
     backend: Backend,
     scale: Scale,
-    buffers: list[Buffer],
+    items: list[Item],
     source: str,
     frame_shape: tuple[int, int],
     workers: int,
 ) -> Report:
     frame_lines, width_px = frame_shape
     detectors = [backend.detector(scale) for _ in range(workers)]
+    detectors[0].check_frames(frame_lines, width_px)
     for detector in detectors:  # Compiling and first allocations are start-up, not a frame's cost.
-        list(inspect_all(buffers[:2], width_px, frame_lines, [detector]))
-    serial = list(inspect_all(buffers, width_px, frame_lines, detectors[:1]))
-    started_s = time.perf_counter()
-    lines = sum(each.lines for each in inspect_all(buffers, width_px, frame_lines, detectors))
-    elapsed_s, frames = time.perf_counter() - started_s, lines / frame_lines
+        list(Pipeline([detector], width_px, frame_lines).inspections(items[:8]))
+    serial = list(Pipeline(detectors[:1], width_px, frame_lines).inspections(items))
+    pipeline, started_s = Pipeline(detectors, width_px, frame_lines), time.perf_counter()
+    list(pipeline.inspections(items))
+    elapsed_s, lines = time.perf_counter() - started_s, sum(map(lines_in, items))
+    frames = lines / frame_lines
     stage_ms: dict[str, float] = {}
     for inspection in serial:
         for stage, ms in inspection.stage_ms.items():

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from crackline.cli import detect, drive, fitting, surveys
+from crackline.cli import calibrate, detect, drive, fitting, surveys, vehicle
 from crackline.errors import CracklineError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ for command in (
     drive.demo,
     detect.detect,
     drive.replay,
+    vehicle.run,
+    vehicle.doctor,
     surveys.status,
     surveys.log,
     fitting.evaluate,
@@ -29,6 +31,7 @@ for command in (
     fitting.train,
 ):
     app.command()(command)
+app.add_typer(calibrate.app, name="calibrate")
 
 
 def main() -> None:

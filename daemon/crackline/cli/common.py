@@ -1,11 +1,14 @@
 """Options and behaviour that commands share."""
 
+import math
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from enum import Enum
+from itertools import count
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +19,7 @@ from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
     from crackline.config import Config
-    from crackline.road import Scale
+    from crackline.optics import Scale
 
 
 class Method(str, Enum):
@@ -50,17 +53,35 @@ def configure(
         detection = replace(config.detection, method=method.value)
         config = config.model_copy(update={"detection": detection})
     if mm_per_px is not None:
+        if config.calibration:
+            raise typer.BadParameter("the calibration gives the scale", param_hint="--mm-per-px")
         config = config.model_copy(update={"scale": square_scale(mm_per_px)})
     return config
 
 
 def square_scale(mm_per_px: float) -> "Scale":
-    from crackline.road import MAX_MM_PER_PX, MIN_MM_PER_PX, Scale
+    from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX, Scale
 
-    if not MIN_MM_PER_PX <= mm_per_px <= MAX_MM_PER_PX:
-        limits = f"must be from {MIN_MM_PER_PX} to {MAX_MM_PER_PX}"
-        raise typer.BadParameter(limits, param_hint="--mm-per-px")
+    number(mm_per_px, MIN_MM_PER_PX, MAX_MM_PER_PX, "--mm-per-px")
     return Scale(mm_per_px, mm_per_px)
+
+
+def number(text: str | float, least: float, most: float, option: str, wanted: str = "") -> float:
+    """Typer's own ranges let nan through."""
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not least <= value <= most:
+        wanted = wanted or f"from {least} to {most}"
+        raise typer.BadParameter(f"{text} is not {wanted}", param_hint=option)
+    return value
+
+
+def new_survey_folder(parent: Path, kind: str) -> Path:
+    name = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (parent / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    return next(folder for folder in folders if not folder.exists())
 
 
 def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
@@ -74,7 +95,7 @@ def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
 
 
 @contextmanager
-def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances a bar, which only a terminal is shown."""
     from rich.console import Console
     from rich.progress import Progress
@@ -91,9 +112,7 @@ def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield lambda amount: bar.advance(task, amount)
 
 
-def stop_on_signal() -> Event:
-    """Return an event that Ctrl-C or SIGTERM sets, so that work in hand can be finished."""
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
+def stop_on_signal(stop: Event) -> None:
+    """Have Ctrl-C or SIGTERM set an event, so that work in hand can be finished."""
+    for kind in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(kind, lambda *_: stop.set())

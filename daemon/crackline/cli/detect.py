@@ -29,6 +29,7 @@ def detect(
     config: ConfigOption = None,
 ) -> None:
     """Find the cracks in independent images."""
+    from crackline.calibration import Calibration
     from crackline.detection.backend import choose_backend
     from crackline.images import by_stem, list_images
     from crackline.pipeline import default_workers
@@ -38,9 +39,11 @@ def detect(
     found = [image for path in inputs for image in (list_images(path) if path.is_dir() else [path])]
     images = list(by_stem(found).values()) if masks or overlays else found
     refuse_overwriting(images, masks, overlays)
+    calibration = Calibration.load(settings.calibration)
+    scale = calibration.scale(settings.scale)
     backend = choose_backend(settings.detection)
     workers = min(settings.workers or default_workers(), len(images))
-    detectors = [backend.detector(settings.scale) for _ in range(workers)]
+    detectors = [backend.detector(scale, calibration.flat_field) for _ in range(workers)]
     failures = 0
     with progress("Detecting", len(images)) as advance:
         for outcome in inspect_images(images, detectors, masks, overlays):

@@ -3,9 +3,8 @@
 import json
 import math
 from dataclasses import asdict
-from datetime import datetime
-from itertools import count, islice
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 import typer
@@ -17,29 +16,22 @@ from crackline.cli.common import (
     MethodOption,
     ScaleOption,
     configure,
+    new_survey_folder,
+    number,
     refuse_overwriting,
+    stop_on_signal,
 )
 from crackline.cli.surveys import print_summary
+from crackline.errors import CracklineError
 
 DEMO_KMH = 100
 MIN_KMH = 0.1
+MAX_CHAINAGE_M = 10_000_000
 STOPPED_EXIT_CODE = 130
 
-
-def _number(text: str | float, least: float, most: float, option: str, wanted: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not least <= number <= most:
-        raise typer.BadParameter(f"{text} is not {wanted}", param_hint=option)
-    return number
-
-
-def _new_demo_folder() -> Path:
-    name = f"demo-{datetime.now():%Y%m%d-%H%M%S}"
-    folders = (Path("surveys", f"{name}-{n}" if n > 1 else name) for n in count(1))
-    return next(folder for folder in folders if not folder.exists())
+WidthOption = Annotated[
+    int | None, typer.Option(metavar="PX", min=1, max=100_000, help="The width of raw lines.")
+]
 
 
 def demo(
@@ -51,27 +43,44 @@ def demo(
     config: ConfigOption = None,
 ) -> None:
     """Drive a simulated road at 100 km/h through the whole system."""
-    from crackline.cli.surveying import run_survey
-    from crackline.road import Scale, speed_kmh
+    from crackline.calibration import Calibration
+    from crackline.cli.replaying import Playback
+    from crackline.cli.surveying import surveyor
+    from crackline.optics import Scale
+    from crackline.road import speed_kmh
     from crackline.simulation import SimulatedRoad
     from crackline.sources.simulated import SimulatedSource
 
-    seconds = _number(seconds, 0.1, 86_400, "--seconds", "from 0.1 to 86400")
+    lines = round(DEMO_KMH / speed_kmh(0.001, number(seconds, 0.1, 86_400, "--seconds")))
     settings = configure(config).model_copy(update={"scale": Scale()})
-    survey = survey or _new_demo_folder()
-    road, lines = SimulatedRoad(), round(DEMO_KMH / speed_kmh(0.001, seconds))
-    speed, complete = run_survey(SimulatedSource(road, lines), survey, settings, DEMO_KMH)
-    print_summary(survey, as_json, speed)
-    if not complete:
+    survey, road, stop = (
+        survey or new_survey_folder(settings.surveys, "demo"),
+        SimulatedRoad(),
+        Event(),
+    )
+    source = SimulatedSource(road, lines)
+    with surveyor(survey, settings, Calibration()) as crew:
+        stop_on_signal(stop)
+        figures = crew.drive(source, *Playback(DEMO_KMH).items(source, Scale(), stop), record=False)
+        crew.end(complete=not stop.is_set())
+    print_summary(survey, as_json, figures)
+    if stop.is_set():
         raise typer.Exit(STOPPED_EXIT_CODE)
     if not as_json:
         print(f"The simulation drew {road.crack_length_mm(lines) / 1000:.3f} m of cracks.")
 
 
 def replay(
-    source: Annotated[Path, typer.Argument(help="A folder of consecutive frames.")],
+    source: Annotated[
+        Path, typer.Argument(help="A survey, a segment, a folder of frames, a TIFF or raw lines.")
+    ],
     survey: Annotated[Path, typer.Option(metavar="DIR", help="The survey to create.")],
-    speed: Annotated[str, typer.Option(metavar="KMH|max", help="The pace to hold to.")] = "max",
+    speed: Annotated[str, typer.Option(metavar="KMH|max|recorded", help="The pace.")] = "max",
+    from_m: Annotated[float, typer.Option("--from", metavar="M", help="First chainage.")] = 0,
+    to_m: Annotated[float | None, typer.Option("--to", metavar="M", help="Last chainage.")] = None,
+    record: Annotated[bool, typer.Option("--record", help="Record the frames too.")] = False,
+    gnss: Annotated[Path | None, typer.Option(metavar="FILE", help="An NMEA log.")] = None,
+    width: WidthOption = None,
     masks: MasksOption = None,
     method: MethodOption = None,
     mm_per_px: ScaleOption = None,
@@ -79,29 +88,39 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Survey recorded frames as one continuous road."""
-    from crackline.cli.surveying import run_survey, write_masks
-    from crackline.images import by_stem
+    from crackline.cli.replaying import Playback, open_source, settings_for, write_masks
+    from crackline.cli.surveying import surveyor
     from crackline.sources.folder import FolderSource
 
-    wanted = f"max or a speed of {MIN_KMH} km/h or more"
-    pace_kmh = None if speed == "max" else _number(speed, MIN_KMH, math.inf, "--speed", wanted)
-    settings = configure(config, method, mm_per_px)
-    frames = FolderSource(source)
-    by_stem(frames.paths)  # The same frame in two formats would count its road twice.
-    refuse_overwriting(frames.paths, masks)
-    reached_kmh, complete = run_survey(frames, survey, settings, pace_kmh)
-    if masks and complete:
-        write_masks(frames, survey, masks)
-    print_summary(survey, as_json, reached_kmh)
-    if not complete:
+    wanted = f"max, recorded or a speed of {MIN_KMH} km/h or more"
+    pace = speed if speed in ("max", "recorded") else number(speed, MIN_KMH, 1e9, "--speed", wanted)
+    from_m = number(from_m, 0, MAX_CHAINAGE_M, "--from")
+    to_m = math.inf if to_m is None else number(to_m, from_m, MAX_CHAINAGE_M, "--to")
+    settings, road = configure(config, method, mm_per_px), open_source(source, width)
+    if isinstance(road, FolderSource):
+        refuse_overwriting(road.paths, masks)
+    elif masks:
+        raise CracklineError("--masks needs a folder of frames, whose names the masks take")
+    settings, calibration = settings_for(road, settings, own_scale=mm_per_px is not None)
+    scale, stop = calibration.scale(settings.scale), Event()
+    items, first_line = Playback(pace, from_m, to_m, gnss).items(road, scale, stop)
+    with surveyor(survey, settings, calibration) as crew:
+        stop_on_signal(stop)
+        figures = crew.drive(road, items, first_line, record)
+        crew.end(complete=not stop.is_set())
+    if masks and isinstance(road, FolderSource) and not stop.is_set():
+        write_masks(road, survey, scale, masks, stop)
+    print_summary(survey, as_json, figures)
+    if stop.is_set():
         raise typer.Exit(STOPPED_EXIT_CODE)
 
 
 def bench(
     source: Annotated[
-        Path | None, typer.Argument(help="A folder of frames; the simulated road if unset.")
+        Path | None, typer.Argument(help="Anything that replay takes; the simulated road if unset.")
     ] = None,
     frames: Annotated[int, typer.Option(min=1, max=500, help="The most frames to time.")] = 50,
+    width: WidthOption = None,
     method: MethodOption = None,
     mm_per_px: ScaleOption = None,
     as_json: JsonOption = False,
@@ -109,19 +128,22 @@ def bench(
 ) -> None:
     """Time each stage of detection, beside two baselines."""
     from crackline.benchmark.report import measure
+    from crackline.cli.replaying import open_source, settings_for
     from crackline.detection.backend import choose_backend
     from crackline.pipeline import default_workers
     from crackline.simulation import SimulatedRoad
-    from crackline.sources.folder import FolderSource
+    from crackline.sources import lines_in
+    from crackline.sources.playback import clipped
     from crackline.sources.simulated import SimulatedSource
 
     settings = configure(config, method, mm_per_px)
     lines = frames * settings.frame_lines
-    road = FolderSource(source) if source else SimulatedSource(SimulatedRoad(), lines)
+    road = open_source(source, width) if source else SimulatedSource(SimulatedRoad(), lines)
+    settings, calibration = settings_for(road, settings, own_scale=mm_per_px is not None)
     report = measure(
         choose_backend(settings.detection),
-        settings.scale,
-        list(islice(road.buffers(), frames if source else None)),
+        calibration.scale(settings.scale),
+        list(filter(lines_in, clipped(road.items(), 0, 0, lines))),
         road.description,
         (settings.frame_lines, road.width_px),
         settings.workers or default_workers(),

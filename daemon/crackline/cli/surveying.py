@@ -1,94 +1,151 @@
-"""Wires a source through detection to a logger of its own."""
+"""Wires a source through detection and recording to the logger."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from importlib.metadata import version
 from pathlib import Path
 
-from crackline.cli.common import progress, stop_on_signal
+from crackline.bus import Sender
+from crackline.calibration import Calibration
+from crackline.cli.common import progress
 from crackline.config import Config
-from crackline.detection.backend import choose_backend
-from crackline.detection.detector import Inspection
+from crackline.detection.backend import Backend, choose_backend
+from crackline.detection.detector import Detector
 from crackline.detection.selfcheck import built_in_frame
-from crackline.drawing import fragment_mask
-from crackline.images import write_png
-from crackline.logger.child import own_logger
-from crackline.messages import FrameInspected, PackedFragment, SurveyEnded, SurveyStarted
-from crackline.pipeline import default_workers, inspect_all
-from crackline.road import Scale, speed_kmh
-from crackline.sources import Source
-from crackline.sources.folder import FolderSource
-from crackline.sources.pacing import paced
-from crackline.survey.database import reading, refuse_existing
-from crackline.survey.reader import fragments_on, scale_of
+from crackline.logger.child import logger_for
+from crackline.messages import (
+    Body,
+    EventOccurred,
+    FixReceived,
+    FrameResult,
+    PackedFragment,
+    SurveyEnded,
+    SurveyStarted,
+)
+from crackline.optics import Scale
+from crackline.pipeline import Outcome, Pipeline, default_workers
+from crackline.recording.writer import SegmentWriter
+from crackline.road import Fix, Gap, Note, speed_kmh
+from crackline.sources import Item, Source
+from crackline.survey.database import refuse_existing
 
 
-def frame_message(inspection: Inspection, scale: Scale) -> FrameInspected:
-    first = inspection.first_line
-    return FrameInspected(
-        first_line=first,
-        lines=inspection.lines,
-        gaps=inspection.gaps,
-        fragments=[PackedFragment.of(fragment, first, scale) for fragment in inspection.fragments],
-        profile=inspection.profile.astype("<f2").tobytes(),
-        selected_share=inspection.selected_share,
-        detect_ms=sum(inspection.stage_ms.values()),
-    )
+def frame_message(outcome: Outcome, scale: Scale) -> FrameResult:
+    frame, inspection, first = outcome.frame, outcome.inspection, outcome.frame.first_line
+    message = FrameResult(first, frame.lines, frame.own_gaps(), [], recorded=outcome.recorded)
+    message.stamps = list(frame.stamps)
+    if inspection:
+        message.gaps = inspection.gaps
+        message.fragments = [PackedFragment.of(each, first, scale) for each in inspection.fragments]
+        message.profile = inspection.profile.astype("<f2").tobytes()
+        message.selected_share = inspection.selected_share
+        message.detect_ms = sum(inspection.stage_ms.values())
+    elif outcome.recorded:
+        message.state = "pending"
+    else:
+        estimated = any(gap.estimated for gap in message.gaps)
+        detail = "neither inspected nor recorded in time"
+        message.state = "lost"
+        message.gaps = [Gap(first, frame.lines, "overload", detail, estimated)]
+    return message
 
 
-def run_survey(
-    source: Source, survey: Path, config: Config, pace_kmh: float | None
-) -> tuple[float, bool]:
-    """Return the speed reached, and whether the whole source was read."""
-    refuse_existing(survey)
-    scale = config.scale
-    with own_logger(survey) as logger:
-        backend = choose_backend(config.detection)
-        detectors = [backend.detector(scale) for _ in range(config.workers or default_workers())]
-        detectors[0].check_frames(config.frame_lines, source.width_px)
-        detectors[0].inspect(built_in_frame(scale))  # Compiles the kernels before the road starts.
-        stop = stop_on_signal()
-        logger.send(
-            SurveyStarted(
-                started_utc=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-                source=source.description,
-                simulated=source.simulated,
-                width_px=source.width_px,
-                across_mm=scale.across_mm,
-                along_mm=scale.along_mm,
-                settings_json=config.model_dump_json(),
-                model_sha256=backend.models.sha256,
-                backend=backend.name,
-                release=version("crackline"),
-            )
+def _message(result: Outcome | Note, scale: Scale) -> Body:
+    if isinstance(result, Outcome):
+        return frame_message(result, scale)
+    return FixReceived(result) if isinstance(result, Fix) else EventOccurred(result)
+
+
+@dataclass
+class Surveyor:
+    """Everything that is ready before the road starts."""
+
+    survey: Path
+    config: Config
+    calibration: Calibration
+    backend: Backend
+    detectors: list[Detector]
+    logger: Sender
+    doctor_json: str | None = None
+
+    @property
+    def scale(self) -> Scale:
+        return self.detectors[0].scale
+
+    def _started(self, source: Source, first_line: int) -> SurveyStarted:
+        gnss = self.config.gnss
+        return SurveyStarted(
+            started_utc=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            source=source.description.encode(errors="backslashreplace").decode(),
+            simulated=source.simulated,
+            width_px=source.width_px,
+            across_mm=self.scale.across_mm,
+            along_mm=self.scale.along_mm,
+            settings_json=self.config.model_dump_json(),
+            model_sha256=self.backend.models.sha256,
+            backend=self.backend.name,
+            release=version("crackline"),
+            first_line=first_line,
+            calibration_json=self.calibration.encode(),
+            doctor_json=self.doctor_json,
+            antenna_ahead_m=gnss.antenna_ahead_m,
+            antenna_right_m=gnss.antenna_right_m,
+            max_bridge_m=gnss.max_bridge_m,
         )
-        logger.wait()
-        lines_per_s = pace_kmh and pace_kmh / speed_kmh(scale.along_mm / 1000, 1)
-        buffers = paced(source.buffers(), lines_per_s, stop)
-        started_s, lines = time.perf_counter(), 0
-        with (
-            progress("Surveying", source.expected_lines) as advance,
-            closing(
-                inspect_all(buffers, source.width_px, config.frame_lines, detectors)
-            ) as results,
-        ):
-            for inspection in results:
-                logger.send(frame_message(inspection, scale))
-                lines += inspection.lines
-                advance(inspection.lines)
-        complete = not stop.is_set()
-        logger.send(SurveyEnded("complete" if complete else "stopped"))
-        logger.wait()
-        return speed_kmh(lines * scale.along_mm / 1000, time.perf_counter() - started_s), complete
+
+    def drive(
+        self,
+        source: Source,
+        items: Iterable[Item],
+        first_line: int,
+        record: bool,
+        live: bool = False,
+    ) -> dict[str, float]:
+        """Survey `items`, which come from `source`. Return the speed, and CPU cost per frame."""
+        config, started = self.config, self._started(source, first_line)
+        self.detectors[0].check_frames(config.frame_lines, source.width_px)
+        self.logger.send(started)
+        self.logger.wait()
+        with ExitStack() as stack:
+            recorder = None
+            if record:
+                recorder = SegmentWriter(
+                    self.survey, started, config.frame_lines, config.recording, live
+                )
+                stack.callback(recorder.close)
+            pipeline = Pipeline(self.detectors, source.width_px, config.frame_lines, recorder, live)
+            advance = stack.enter_context(progress("Surveying", source.expected_lines))
+            started_s, lines = time.perf_counter(), 0
+            for result in stack.enter_context(closing(pipeline.run(items, first_line))):
+                self.logger.send(_message(result, self.scale))
+                if isinstance(result, Outcome):
+                    lines += result.frame.lines
+                    advance(result.frame.lines)
+        self.logger.wait()
+        speed = speed_kmh(lines * self.scale.along_mm / 1000, time.perf_counter() - started_s)
+        frames = max(lines / config.frame_lines, 1)
+        costs = {
+            f"{name}_core_ms": round(1000 * s / frames, 1) for name, s in pipeline.cpu_s.items()
+        }
+        return {"speed_kmh": round(speed, 1), **costs}
+
+    def end(self, complete: bool) -> None:
+        self.logger.send(SurveyEnded("complete" if complete else "stopped"))
+        self.logger.wait()
 
 
-def write_masks(source: FolderSource, survey: Path, folder: Path) -> None:
-    """Draw each file's mask from the polylines that the survey holds."""
-    with reading(survey) as database, progress("Drawing masks", len(source.spans)) as advance:
-        scale = scale_of(database)
-        for path, lines in source.spans.items():
-            shape = (len(lines), source.width_px)
-            mask = fragment_mask(fragments_on(database, lines), scale, shape, lines.start)
-            write_png(folder / f"{path.stem}.png", mask)
-            advance(1)
+@contextmanager
+def surveyor(
+    survey: Path, config: Config, calibration: Calibration, socket: Path | None = None
+) -> Iterator[Surveyor]:
+    refuse_existing(survey)
+    with logger_for(survey, socket) as logger:
+        backend, scale = choose_backend(config.detection), calibration.scale(config.scale)
+        # This compiles the kernels before the road starts.
+        backend.detector(Scale()).inspect(built_in_frame())
+        workers = config.workers or default_workers()
+        detectors = [backend.detector(scale, calibration.flat_field) for _ in range(workers)]
+        yield Surveyor(survey, config, calibration, backend, detectors, logger)

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 import typer
@@ -16,20 +17,19 @@ _OUTCOMES = {
 }
 
 
-def print_summary(survey: Path, as_json: bool, speed_kmh: float | None = None) -> None:
+def print_summary(survey: Path, as_json: bool, figures: dict[str, float] | None = None) -> None:
     from crackline.survey.database import reading
     from crackline.survey.reader import summarise
 
     with reading(survey) as database:
         summary = summarise(database)
     if as_json:
-        speed = {} if speed_kmh is None else {"speed_kmh": round(speed_kmh, 1)}
-        print(json.dumps(asdict(summary) | speed))
+        print(json.dumps(asdict(summary) | (figures or {})))
         return
     causes = ", ".join(f"{cause} {m:.3f} m" for cause, m in summary.gap_m_by_cause.items())
     rows = {
         "Survey": survey,
-        "Source": "SIMULATED road, not real pavement" if summary.simulated else summary.source,
+        "Source": "SIMULATED: " * summary.simulated + summary.source,
         "State": _OUTCOMES.get(summary.outcome, summary.outcome),
         "Distance": f"{summary.distance_m:.3f} m in {summary.frames} frames",
         "Inspected": f"{summary.inspected_m:.3f} m",
@@ -37,8 +37,16 @@ def print_summary(survey: Path, as_json: bool, speed_kmh: float | None = None) -
         "Gaps": f"{summary.gap_m:.3f} m" + (f" ({causes})" if causes else ""),
         "Cracks": f"{summary.cracks}, {summary.crack_length_m:.3f} m in all",
     }
-    if speed_kmh is not None:
-        rows["Speed"] = f"{speed_kmh:.0f} km/h from source to database"
+    for name, metres in (
+        ("Starts at", summary.start_m),
+        ("Estimated", summary.estimated_m),
+        ("Recorded", summary.recorded_m),
+        ("Located", summary.located_m),
+    ):
+        if metres:
+            rows[name] = f"{metres:.3f} m"
+    if figures:
+        rows["Speed"] = f"{figures['speed_kmh']:.0f} km/h from source to database"
     for name, value in rows.items():
         print(f"{name:<11}{value}")
 
@@ -59,7 +67,7 @@ def log(
     config: ConfigOption = None,
 ) -> None:
     """Run the logger, which writes the messages of one survey to its database."""
-    stop = stop_on_signal()
+    stop_on_signal(stop := Event())
     from crackline.logger.service import serve
 
     if config:

@@ -14,7 +14,7 @@ from crackline.detection.networks import Network, OnnxNetwork
 from crackline.detection.selfcheck import disagreement
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
-from crackline.road import Scale
+from crackline.optics import FlatField, Scale
 from crackline_kernels.cpu import CpuDevice
 from crackline_kernels.cuda import CudaDevice
 
@@ -33,7 +33,7 @@ class Backend:
     settings: DetectionSettings
     models: Models
 
-    def detector(self, scale: Scale) -> Detector:
+    def detector(self, scale: Scale, flat_field: FlatField | None = None) -> Detector:
         device = CpuDevice() if self.name == "cpu" else CudaDevice()
 
         def load(network: str) -> Network:
@@ -43,7 +43,7 @@ class Backend:
                 return TensorRtNetwork(trt, path, ENGINE_SHAPES[network], device)
             return OnnxNetwork(model_path(self.models.folder, network), device)
 
-        return Detector(self.settings, scale, self.models, device, load)
+        return Detector(self.settings, scale, self.models, device, load, flat_field)
 
 
 def gpu_absence() -> str | None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from crackline.detection.contrast import local_contrast
 from crackline.detection.geometry import Layout
-from crackline.detection.illumination import column_gains
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX
 from crackline_kernels.workspace import Workspace
@@ -22,11 +21,13 @@ class Canvas:
     contrast: Array
 
     @classmethod
-    def balanced(cls, workspace: Workspace, raw: Array, profile: Array, layout: Layout) -> "Canvas":
+    def balanced(
+        cls, workspace: Workspace, raw: Array, darks: Array, gains: Array, layout: Layout
+    ) -> "Canvas":
         device, (height, width) = workspace.device, layout.shape
         grey = workspace.array("canvas", layout.shape, np.uint8)
         rows, columns = device.upload(layout.rows.taps), device.upload(layout.columns.taps)
-        device.balance(raw, device.upload(column_gains(profile)), rows, columns, grey)
+        device.balance(raw, device.upload(darks), device.upload(gains), rows, columns, grey)
         moments = device.zeros((height // CELL_PX, width // CELL_PX, 2), np.int32)
         device.cell_moments(grey, moments)
         return cls(workspace, layout, grey, device.upload(local_contrast(device.download(moments))))

@@ -9,7 +9,7 @@ import numpy as np
 
 from crackline.detection.canvas import Canvas
 from crackline.detection.geometry import Layout
-from crackline.detection.illumination import illumination_profile
+from crackline.detection.illumination import Illumination
 from crackline.detection.imagery import judge_lines
 from crackline.detection.measuring import fragments_of
 from crackline.detection.methods import Paper, Refined, tile_scores
@@ -19,7 +19,8 @@ from crackline.detection.settings import DetectionSettings
 from crackline.detection.tracing import Tracer
 from crackline.detection.voting import Voting
 from crackline.errors import CracklineError
-from crackline.road import Fragment, Frame, Gap, Scale
+from crackline.optics import FlatField, LensScale, Scale
+from crackline.road import Fragment, Frame, Gap
 from crackline_kernels.array import Array
 from crackline_kernels.workspace import Device, Workspace
 
@@ -31,8 +32,6 @@ MAX_SIDE_MM = 50_000
 class Inspection:
     """What one frame showed."""
 
-    first_line: int
-    lines: int
     gaps: list[Gap]
     profile: Array
     fragments: list[Fragment] = field(default_factory=list)
@@ -59,23 +58,6 @@ def _check_size(shape: tuple[int, ...], scale: Scale) -> None:
         )
 
 
-def balance(
-    workspace: Workspace, frame: Frame, scale: Scale, settings: DetectionSettings, tile_px: int
-) -> tuple[Inspection, Canvas | None]:
-    """Judge and balance a frame. There is no canvas if nothing in it can be seen."""
-    _check_size(frame.pixels.shape, scale)
-    device = workspace.device
-    raw = device.upload(frame.pixels)
-    rows, gaps = judge_lines(device, raw, frame, scale, settings.imagery)
-    black_grey = settings.imagery.black_below_grey
-    profile = illumination_profile(device, raw, rows, scale.across_mm, black_grey)
-    result = Inspection(frame.first_line, frame.lines, gaps, profile)
-    if not profile.any():
-        return result, None
-    layout = Layout.of(frame, scale, rows, profile > 0, tile_px)
-    return result, Canvas.balanced(workspace, raw, profile, layout)
-
-
 class Detector:
     """Keeps buffers between frames but no state, so frames may come in any order.
 
@@ -89,7 +71,12 @@ class Detector:
         models: Models,
         device: Device,
         load: Callable[[str], Network],
+        flat_field: FlatField | None = None,
     ) -> None:
+        self._calibrated_px = {len(flat_field.gains)} if flat_field else set()
+        self._calibrated_px |= {len(scale.edges_mm) - 1} if isinstance(scale, LensScale) else set()
+        black_grey = settings.imagery.black_below_grey
+        self._illumination = Illumination(flat_field, scale.across_mm, black_grey)
         self.settings, self.scale, self.workspace = settings, scale, Workspace(device)
         with device.active():
             self.method = (
@@ -106,16 +93,37 @@ class Detector:
         """How many of each neighbour's lines a frame needs."""
         return math.ceil(self.method.margin_mm / self.scale.along_mm)
 
+    def check_width(self, width_px: int) -> None:
+        """Refuse lines that the calibration was not made for."""
+        if others := self._calibrated_px - {width_px}:
+            raise CracklineError(
+                f"the lines are {width_px} px wide, but the calibration is for {others.pop()}"
+            )
+
     def check_frames(self, frame_lines: int, width_px: int) -> None:
-        """Refuse frames that would be too large with their margins."""
+        """Refuse frames of the wrong width, or that would be too large with their margins."""
+        self.check_width(width_px)
         _check_size((frame_lines + 2 * self.margin_lines, width_px), self.scale)
+
+    def balance(self, frame: Frame) -> tuple[Inspection, Canvas | None]:
+        """Judge and balance a frame, on the active device. A blind frame gets no canvas."""
+        _check_size(frame.pixels.shape, self.scale)
+        if not frame.pixels.size:
+            return Inspection(frame.own_gaps(), np.zeros(0, np.float16)), None
+        device, scale = self.workspace.device, self.scale
+        raw = device.upload(frame.pixels)
+        rows, gaps = judge_lines(device, raw, frame, scale, self.settings.imagery)
+        result = Inspection(gaps, self._illumination.profile(device, raw, rows))
+        if not result.profile.any():
+            return result, None
+        layout = Layout.of(frame, scale, rows, result.profile > 0, self.method.tile_px)
+        darks, gains = self._illumination.darks_and_gains(result.profile)
+        return result, Canvas.balanced(self.workspace, raw, darks, gains, layout)
 
     def inspect(self, frame: Frame) -> Inspection:
         watch, method = _Stopwatch(), self.method
         with self.workspace.device.active():
-            result, canvas = balance(
-                self.workspace, frame, self.scale, self.settings, method.tile_px
-            )
+            result, canvas = self.balance(frame)
             result.stage_ms = watch.stage_ms
             watch.lap("balance")
             if canvas is None:

@@ -4,18 +4,22 @@ Because the grid ignores frame boundaries, a place gets the same cells and tiles
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from crackline.road import Frame, Scale
+from crackline.optics import Scale
+from crackline.road import Frame
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX
 
 HALO_PX = 24  # The context that the refiner reads around a tile.
 SCORE_PX = 16  # The square behind one score of a pre-selector.
 PAD_PX = CELL_PX  # Mirrored road around the canvas: room for the halo and for votes.
+# Pixels this close to 1 mm are taken whole, because interpolating would blur a hairline crack.
+NEAREST_WITHIN_MM = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,22 @@ def _mirrored(indices: Array, usable: Array) -> Array:
     return np.asarray(good[np.minimum(rank, period - rank)])
 
 
-def _axis(first: int, usable: Array, pitch_mm: float, tile_px: int, whole_tiles: bool) -> Axis:
-    start_mm, stop_mm = first * pitch_mm, (first + len(usable)) * pitch_mm
+def _axis(
+    span_mm: tuple[float, float],
+    to_source: Callable[[Array], Array],
+    usable: Array,
+    tile_px: int,
+    whole_tiles: bool,
+) -> Axis:
+    start_mm, stop_mm = span_mm
     edges_mm = np.arange(math.floor(start_mm / tile_px), math.ceil(stop_mm / tile_px) + 1) * tile_px
     origin_mm = math.floor(start_mm / CELL_PX) * CELL_PX - PAD_PX
     end_mm = math.ceil((edges_mm[-1] if whole_tiles else stop_mm) / CELL_PX) * CELL_PX + PAD_PX
-    position = (np.arange(origin_mm, end_mm) + 0.5) / pitch_mm - 0.5 - first
-    below, nearest = np.floor(position).astype(int), np.floor(position + 0.5).astype(int)
+    position = to_source(np.arange(origin_mm, end_mm) + 0.5)
+    nearest = np.floor(position + 0.5).astype(int)
+    if abs((stop_mm - start_mm) / len(usable) - 1) < NEAREST_WITHIN_MM:
+        position = nearest
+    below = np.floor(position).astype(int)
     sources = _mirrored(np.stack([below, below + 1, nearest]), usable)
     taps = np.column_stack([sources[0], sources[1], position - below]).astype(np.float32)
     return Axis(origin_mm, taps, sources[2] == nearest, edges_mm - origin_mm)
@@ -63,9 +76,12 @@ class Layout:
     def of(
         cls, frame: Frame, scale: Scale, usable_rows: Array, usable_columns: Array, tile_px: int
     ) -> "Layout":
+        top, along_mm = frame.top_line, scale.along_mm
+        down_mm = (top * along_mm, (top + len(usable_rows)) * along_mm)
+        across_mm = (0, len(usable_columns) * scale.across_mm)
         return cls(
-            _axis(frame.top_line, usable_rows, scale.along_mm, tile_px, whole_tiles=False),
-            _axis(0, usable_columns, scale.across_mm, tile_px, whole_tiles=True),
+            _axis(down_mm, lambda y: y / along_mm - 0.5 - top, usable_rows, tile_px, False),
+            _axis(across_mm, scale.to_columns, usable_columns, tile_px, whole_tiles=True),
             tile_px,
         )
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from crackline.optics import FlatField
 from crackline_kernels.array import Array
 from crackline_kernels.workspace import Device
 
@@ -27,19 +28,26 @@ def _lamp(means: Array, across_mm: float) -> Array:
     return np.asarray(np.clip(means, nearest.min(1).repeat(counts), nearest.max(1).repeat(counts)))
 
 
-def illumination_profile(
-    device: Device, raw: Array, usable_rows: Array, across_mm: float, black_grey: float
-) -> Array:
-    """Return each column's level as float16, as it is stored. A dead or unlit column's is 0."""
-    rows = np.flatnonzero(usable_rows).astype(np.int32)
-    sums = device.zeros((raw.shape[1],), np.int32)
-    device.column_sums(raw, device.upload(rows), sums)
-    means = device.download(sums) / max(len(rows), 1)
-    lamp = _lamp(means, across_mm)
-    live = (means > DEAD_WITHIN_GREY) & (means < 255 - DEAD_WITHIN_GREY) & (lamp >= black_grey)
-    levels = np.clip(means, lamp * (1 - STRIPE_SHARE), lamp * (1 + STRIPE_SHARE))
-    return np.asarray(levels * live, np.float16)
+class Illumination:
+    """Applies the flat field, if there is one, and then balances what unevenness remains."""
 
+    def __init__(self, flat_field: FlatField | None, across_mm: float, black_grey: float) -> None:
+        self._across_mm, self._black_grey = across_mm, black_grey
+        self._darks = np.array(flat_field.darks if flat_field else 0, np.float32)
+        self._gains = np.array(flat_field.gains if flat_field else 1, np.float32)
 
-def column_gains(profile: Array) -> Array:
-    return np.asarray(BALANCED_GREY / np.maximum(profile.astype(np.float32), 1), np.float32)
+    def profile(self, device: Device, raw: Array, usable_rows: Array) -> Array:
+        """Return each column's level as float16, as it is stored. A dead or unlit column's is 0."""
+        rows = np.flatnonzero(usable_rows).astype(np.int32)
+        sums = device.zeros((raw.shape[1],), np.int32)
+        device.column_sums(raw, device.upload(rows), sums)
+        means = device.download(sums) / max(len(rows), 1)
+        live = (means > DEAD_WITHIN_GREY) & (means < 255 - DEAD_WITHIN_GREY) & (self._gains > 0)
+        means = (means - self._darks) * self._gains
+        lamp = _lamp(means, self._across_mm)
+        levels = np.clip(means, lamp * (1 - STRIPE_SHARE), lamp * (1 + STRIPE_SHARE))
+        return np.asarray(levels * (live & (lamp >= self._black_grey)), np.float16)
+
+    def darks_and_gains(self, profile: Array) -> tuple[Array, Array]:
+        gains = self._gains * BALANCED_GREY / np.maximum(profile.astype(np.float32), 1)
+        return np.full(len(profile), self._darks), np.asarray(gains, np.float32)

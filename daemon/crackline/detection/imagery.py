@@ -1,11 +1,10 @@
 """Decides which lines show pavement. The others are gaps, never sound road."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from crackline.detection.settings import ImagerySettings
-from crackline.road import Cause, Frame, Gap, Scale, runs
+from crackline.optics import Scale
+from crackline.road import Cause, Frame, Gap, runs
 from crackline_kernels.array import Array
 from crackline_kernels.imagery import BLACK, BLANK, SATURATED, USABLE
 from crackline_kernels.workspace import Device
@@ -16,12 +15,6 @@ DEAD_WIDTH_SHARE = 0.9
 MIN_PARTIAL_FAULT_MM = 60
 MIN_USABLE_MM = 20  # Less road than this between two faults cannot show a crack.
 _CAUSES: dict[int, Cause] = {BLACK: "black", SATURATED: "saturated", BLANK: "blank"}
-
-
-def _own_part(gap: Gap, frame: Frame) -> Gap:
-    first = max(gap.first_line, frame.first_line)
-    stop = min(gap.first_line + gap.lines, frame.first_line + frame.lines)
-    return replace(gap, first_line=first, lines=stop - first)
 
 
 def judge_lines(
@@ -55,11 +48,10 @@ def judge_lines(
         between = start > 0 and stop < height
         lost[start:stop] = between and (stop - start) * scale.along_mm < MIN_USABLE_MM
 
-    gaps = list(frame.gaps)
+    gaps = []
     for start, stop in runs(lost & supplied).tolist():
         counts = np.bincount(faults[start:stop].ravel(), minlength=len(_CAUSES) + 1)
         cause = _CAUSES[int(counts[1:].argmax()) + 1]
         detail = "" if dead[start:stop].all() else "in part"
         gaps.append(Gap(frame.top_line + start, stop - start, cause, detail))
-    own = (_own_part(gap, frame) for gap in sorted(gaps, key=lambda gap: gap.first_line))
-    return supplied & ~dead, [gap for gap in own if gap.lines > 0]
+    return supplied & ~dead, frame.own_gaps(gaps)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from crackline.road import Fragment, Frame, Scale, runs
+from crackline.optics import Scale
+from crackline.road import Fragment, Frame, runs
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 
@@ -83,12 +84,14 @@ def _widths_mm(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
 def fragments_of(pieces_mm: list[list[Array]], frame: Frame, scale: Scale) -> list[Fragment]:
     start_mm = frame.first_line * scale.along_mm
     stop_mm = (frame.first_line + frame.lines) * scale.along_mm
-    pitch_mm = np.array([scale.across_mm, scale.along_mm], float)
     fragments = []
     for piece, polylines in enumerate(pieces_mm):
         for polyline in polylines:
             for part in clip_to_rows(polyline, start_mm, stop_mm):
                 points_px = np.ascontiguousarray(scale.to_pixels(part, frame.top_line))
+                # A lens may change the scale across the line.
+                columns = scale.to_columns(part[:, 0].mean() + np.array([-0.5, 0.5]))
+                pitch_mm = np.array([1 / (columns[1] - columns[0]), scale.along_mm])
                 widths = _widths_mm(frame.pixels, points_px, pitch_mm)
                 fragments.append(Fragment(piece, np.column_stack([part, widths])))
     return fragments

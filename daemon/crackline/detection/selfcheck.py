@@ -5,7 +5,8 @@ import numpy as np
 
 from crackline.detection.detector import Detector
 from crackline.drawing import fragment_mask
-from crackline.road import Frame, Scale
+from crackline.optics import Scale
+from crackline.road import Frame
 from crackline.simulation import SimulatedRoad
 
 LENGTH_TOLERANCE = 0.01
@@ -13,17 +14,16 @@ PLACE_TOLERANCE_PX = 2
 MIN_MATCHED_SHARE = 0.98
 
 
-def built_in_frame(scale: Scale) -> Frame:
+def built_in_frame() -> Frame:
     """A square metre of badly cracked, simulated road, with some dead lines."""
-    road = SimulatedRoad(width_px=1000, cracks_per_m2=5).lines(0, 1000)
-    pixels = cv2.resize(road, None, fx=1 / scale.across_mm, fy=1 / scale.along_mm)
+    pixels = SimulatedRoad(width_px=1000, cracks_per_m2=5).lines(0, 1000)
     pixels[100:104] = 0
     return Frame(0, len(pixels), pixels)
 
 
 def disagreement(reference: Detector, candidate: Detector) -> str | None:
     """Return how the candidate's result differs, or None if it has the same cracks."""
-    frame = built_in_frame(Scale())
+    frame = built_in_frame()
     shape = frame.pixels.shape
     expected, found = reference.inspect(frame), candidate.inspect(frame)
     if found.gaps != expected.gaps or not np.array_equal(found.profile, expected.profile):

@@ -59,7 +59,7 @@ class Voting:
     def __init__(
         self, device: Device, ball_sigma_px: float, stick_sigma_px: float, voter_stride: int
     ) -> None:
-        """With a `voter_stride` of 2 one token in four votes, which suits a band some pixels wide."""
+        """With a `voter_stride` of 2 one token in four votes, which suits a band of tokens."""
         self._ball = device.upload(ball_field(ball_sigma_px))
         self._sticks = device.upload(stick_fields(stick_sigma_px))
         self._stride = voter_stride

@@ -1,4 +1,4 @@
-"""Starts a logger process for one survey."""
+"""Finds or starts the logger process for one survey."""
 
 import os
 import subprocess
@@ -9,12 +9,20 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from crackline.bus import Sender
+from crackline.errors import CracklineError
 
 EXIT_PATIENCE_S = 10
 
 
 @contextmanager
-def own_logger(survey: Path) -> Iterator[Sender]:
+def logger_for(survey: Path, socket: Path | None = None) -> Iterator[Sender]:
+    """Connect to the logger at `socket` or, without one, start a logger."""
+    if socket:
+        if not socket.is_socket():
+            raise CracklineError(f"no logger listens at {socket}; start `crackline log` first")
+        with closing(Sender(socket, socket.exists)) as sender:
+            yield sender
+        return
     with tempfile.TemporaryDirectory(prefix="crackline-") as private:
         socket = Path(private) / "logger"
         options = [f"--survey={survey}", f"--socket={socket}", f"--parent={os.getpid()}"]

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from crackline.bus import Receiver
 from crackline.errors import CracklineError
-from crackline.messages import Body, FrameInspected, SurveyEnded, SurveyStarted
+from crackline.messages import (
+    Body,
+    EventOccurred,
+    FixReceived,
+    FrameResult,
+    SurveyEnded,
+    SurveyStarted,
+)
 from crackline.survey.database import refuse_existing
 from crackline.survey.writer import SurveyWriter
 
@@ -22,21 +29,23 @@ class _Logger:
         try:
             if isinstance(body, SurveyStarted):
                 self._writer = SurveyWriter(self._folder, body)
-            elif self._writer and isinstance(body, FrameInspected):
+            elif self._writer and isinstance(body, FrameResult):
                 self._writer.add_frame(body)
+            elif self._writer and isinstance(body, FixReceived | EventOccurred):
+                self._writer.add_note(body.fix if isinstance(body, FixReceived) else body.event)
             elif self._writer and isinstance(body, SurveyEnded):
                 self._writer.end(body.outcome)
                 self.close()
                 self.ended = True
             else:
                 raise CracklineError("the logger expects survey_started, frames, then survey_ended")
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, OverflowError) as error:
             raise CracklineError(f"cannot write the survey {self._folder}: {error}") from error
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
-            self._writer = None
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
 
 
 def serve(folder: Path, socket: Path, wanted: Callable[[], bool]) -> None:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from crackline.road import Cause
+import numpy as np
+
+from crackline.road import Cause, Note, Stamp
 from crackline_kernels.array import Array
 
 
@@ -15,16 +17,38 @@ class Missing:
     lines: int
     cause: Cause
     detail: str
+    estimated: bool = False
 
 
-Buffer = Array | Missing
+@dataclass(frozen=True)
+class Cut:
+    """A frame is to end at this line, as it did when it was recorded."""
+
+    line: int
+
+
+class Standstill:
+    """No lines are coming for now, so those in hand should not wait for a whole frame."""
+
+
+Item = Array | Missing | Stamp | Cut | Standstill | Note
+
+
+def lines_in(item: Item) -> int:
+    if isinstance(item, np.ndarray):
+        return len(item)
+    return item.lines if isinstance(item, Missing) else 0
 
 
 class Source(Protocol):
     description: str
     simulated: bool
     width_px: int
-    expected_lines: int
+    first_line: int
+    expected_lines: int | None
 
-    def buffers(self) -> Iterator[Buffer]:
-        """Yield consecutive 8-bit lines, any number at a time. Each lasts until the next."""
+    def items(self) -> Iterator[Item]:
+        """Yield consecutive 8-bit lines, any number at a time. Each array lasts until the next.
+
+        A stamp or a cut comes before the lines that reach it.
+        """

@@ -9,10 +9,10 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from crackline.errors import CracklineError
-from crackline.images import GreyReader, ImageError, list_images, read_size
+from crackline.images import GreyReader, ImageError, by_stem, list_images, read_size
 from crackline.road import Cause
-from crackline.sources import Buffer, Missing
+from crackline.sources import Item, Missing
+from crackline_kernels.array import Array
 
 SAMPLED_FILES = 50
 MAX_MISSING_FILES = 10_000
@@ -58,19 +58,19 @@ def _missing_before(paths: list[Path]) -> dict[Path, int]:
 
 
 class FolderSource:
-    simulated = False
+    simulated, first_line = False, 0
 
     def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise CracklineError(f"{folder} is not a folder of frames")
         self.description = os.fspath(folder.resolve())
         self.paths = list_images(folder)
+        by_stem(self.paths)  # The same frame in two formats would count its road twice.
         self._height, self.width_px, self._even = _usual_size(self.paths)
         self._missing = _missing_before(self.paths)
-        self.expected_lines = (len(self.paths) + sum(self._missing.values())) * self._height
+        files = len(self.paths) + sum(self._missing.values())
+        self.expected_lines: int | None = files * self._height
         self.spans: dict[Path, range] = {}  # The lines of each file that has been read.
 
-    def buffers(self) -> Iterator[Buffer]:
+    def items(self) -> Iterator[Item]:
         reader, line = GreyReader(), 0
         for path in self.paths:
             if files := self._missing.get(path):
@@ -86,7 +86,7 @@ class FolderSource:
                 line += len(buffer)
             yield buffer
 
-    def _read(self, reader: GreyReader, path: Path) -> Buffer:
+    def _read(self, reader: GreyReader, path: Path) -> Array | Missing:
         try:
             pixels = reader.read(path)
         except ImageError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from crackline.errors import CracklineError
 
 FILE_NAME = "survey.sqlite"
+SCAN_FOLDER = "scan"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"CRKL", "big")
 
@@ -19,7 +20,7 @@ def _exists(folder: Path) -> CracklineError:
 
 def refuse_existing(folder: Path) -> None:
     """Fail early. `create` is what settles a race."""
-    if os.path.lexists(folder / FILE_NAME):
+    if os.path.lexists(folder / FILE_NAME) or any(folder.glob(f"{SCAN_FOLDER}/*.mcap")):
         raise _exists(folder)
 
 

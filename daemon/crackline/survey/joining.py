@@ -9,7 +9,7 @@ import sqlite3
 import numpy as np
 
 from crackline.messages import PackedFragment
-from crackline.road import Scale
+from crackline.optics import Scale
 from crackline_kernels.array import Array
 
 # Each side traced the crossing for itself, so the two may differ by a few pixels.

@@ -4,7 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 
 from crackline.messages import PackedFragment
-from crackline.road import Fragment, Scale
+from crackline.optics import Scale
+from crackline.road import Fragment
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Summary:
     cracks: int
     crack_length_m: float
     gap_m_by_cause: dict[str, float]
+    estimated_m: float
+    start_m: float
+    recorded_m: float
+    located_m: float
     source: str
     simulated: bool
     outcome: str
@@ -28,38 +33,50 @@ def scale_of(database: sqlite3.Connection) -> Scale:
     return Scale(*database.execute("SELECT across_mm, along_mm FROM survey").fetchone())
 
 
-def summarise(database: sqlite3.Connection) -> Summary:
-    along_mm = scale_of(database).along_mm
+def span_of(database: sqlite3.Connection) -> range:
+    """Return the lines that the survey covers."""
+    (first,) = database.execute("SELECT first_line FROM survey").fetchone()
+    (stop,) = database.execute("SELECT max(first_line + lines) FROM frames").fetchone()
+    return range(first, stop or first)
 
-    def metres(lines: int) -> float:
+
+def summarise(database: sqlite3.Connection) -> Summary:
+    along_mm, span = scale_of(database).along_mm, span_of(database)
+
+    def metres(lines: float) -> float:
         return round(lines * along_mm / 1000, 6)
 
+    def total(expression: str, rest: str) -> float:
+        return float(database.execute(f"SELECT total({expression}) FROM {rest}").fetchone()[0])
+
     about = database.execute("SELECT source, simulated, outcome FROM survey").fetchone()
-    frames, logged, end = database.execute(
-        "SELECT count(*), total(lines), coalesce(max(first_line + lines), 0) FROM frames"
-    ).fetchone()
     seen = dict(
         database.execute(
-            "SELECT state, sum(lines) - total(lost) FROM frames LEFT JOIN"
+            "SELECT state, sum(lines - missed_lines) - total(lost) FROM frames LEFT JOIN"
             " (SELECT frame_line, sum(lines) AS lost FROM gaps GROUP BY frame_line)"
             " ON frame_line = first_line GROUP BY state"
         )
     )
     gaps = dict(database.execute("SELECT cause, sum(lines) FROM gaps GROUP BY cause"))
-    if logged < end:  # Frames finish out of order, so a crash can leave a hole.
-        gaps["not_logged"] = end - logged
+    gaps["missed_triggers"] = gaps.get("missed_triggers", 0) + total("missed_lines", "frames")
+    # Frames finish out of order, so a crash can leave a hole.
+    gaps["not_logged"] = len(span) - total("lines", "frames")
     cracks, length_mm = database.execute(
         "SELECT count(DISTINCT crack_id), total(length_mm) FROM fragments"
     ).fetchone()
     return Summary(
-        frames=frames,
-        distance_m=metres(end),
+        frames=int(total("1", "frames")),
+        distance_m=metres(len(span)),
         inspected_m=metres(seen.get("inspected", 0)),
         pending_m=metres(seen.get("pending", 0)),
         gap_m=metres(sum(gaps.values())),
         cracks=cracks,
         crack_length_m=round(length_mm / 1000, 3),
-        gap_m_by_cause={cause: metres(lines) for cause, lines in gaps.items()},
+        gap_m_by_cause={cause: metres(lines) for cause, lines in gaps.items() if lines},
+        estimated_m=metres(total("lines", "gaps WHERE estimated")),
+        start_m=metres(span.start),
+        recorded_m=metres(total("lines", "frames WHERE recorded")),
+        located_m=metres(total("lines", "frames JOIN frame_positions USING (first_line)")),
         source=about[0],
         simulated=bool(about[1]),
         outcome=about[2],

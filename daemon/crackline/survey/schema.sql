@@ -10,13 +10,21 @@ CREATE TABLE survey (
     model_sha256 TEXT NOT NULL,
     backend TEXT NOT NULL,
     release TEXT NOT NULL,
+    first_line INTEGER NOT NULL,
+    calibration_json TEXT,
+    doctor_json TEXT,
+    antenna_ahead_m REAL NOT NULL,
+    antenna_right_m REAL NOT NULL,
+    max_bridge_m REAL NOT NULL,
     outcome TEXT NOT NULL
 );
 
 CREATE TABLE frames (
     first_line INTEGER PRIMARY KEY,
     lines INTEGER NOT NULL,
-    state TEXT NOT NULL CHECK (state IN ('inspected', 'pending')),
+    state TEXT NOT NULL CHECK (state IN ('inspected', 'pending', 'lost')),
+    recorded INTEGER NOT NULL,
+    missed_lines INTEGER NOT NULL,
     selected_share REAL,
     detect_ms REAL
 );
@@ -32,6 +40,7 @@ CREATE TABLE gaps (
     lines INTEGER NOT NULL CHECK (lines > 0),
     cause TEXT NOT NULL,
     detail TEXT NOT NULL,
+    estimated INTEGER NOT NULL,
     frame_line INTEGER NOT NULL REFERENCES frames
 );
 
@@ -49,6 +58,49 @@ CREATE TABLE fragments (
 );
 CREATE INDEX fragments_by_frame ON fragments (frame_line);
 CREATE INDEX fragments_by_crack ON fragments (crack_id);
+
+CREATE TABLE stamps (
+    time_ns INTEGER PRIMARY KEY,
+    line INTEGER NOT NULL
+);
+
+CREATE TABLE fixes (
+    time_ns INTEGER PRIMARY KEY,
+    utc_ns INTEGER NOT NULL,
+    latitude REAL NOT NULL,
+    longitude REAL NOT NULL,
+    quality INTEGER NOT NULL,
+    speed_m_s REAL,
+    course_deg REAL,
+    satellites INTEGER,
+    hdop REAL
+);
+
+CREATE TABLE events (
+    time_ns INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    PRIMARY KEY (time_ns, kind)
+);
+
+CREATE TABLE frame_positions (
+    first_line INTEGER PRIMARY KEY REFERENCES frames,
+    latitude REAL NOT NULL,
+    longitude REAL NOT NULL,
+    heading_deg REAL NOT NULL,
+    quality INTEGER NOT NULL,
+    bridged INTEGER NOT NULL
+);
+
+CREATE TABLE crack_positions (
+    crack_id INTEGER PRIMARY KEY,
+    latitude REAL NOT NULL,
+    longitude REAL NOT NULL,
+    heading_deg REAL NOT NULL,
+    quality INTEGER NOT NULL,
+    bridged INTEGER NOT NULL
+);
 
 CREATE VIEW cracks AS
 SELECT crack_id AS id,

@@ -8,10 +8,12 @@ import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.messages import FrameInspected, SurveyStarted
-from crackline.road import Scale
+from crackline.messages import FrameResult, SurveyStarted
+from crackline.optics import Scale
+from crackline.road import Fix, Note
 from crackline.survey.database import create
 from crackline.survey.joining import join
+from crackline.survey.positions import locate_all
 
 # A fragment's id is its frame's first line times this, plus its place in the frame.
 FRAGMENTS_PER_FRAME = 1_000_000
@@ -25,14 +27,15 @@ class SurveyWriter:
         with self._database:
             self._insert("survey", **row)
 
-    def _insert(self, table: str, **row: object) -> None:
+    def _insert(self, table: str, verb: str = "INSERT", /, **row: object) -> None:
         places = ", ".join("?" * len(row))
-        statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places})"
+        statement = f"{verb} INTO {table} ({', '.join(row)}) VALUES ({places})"
         self._database.execute(statement, tuple(row.values()))
 
-    def add_frame(self, frame: FrameInspected) -> None:
+    def add_frame(self, frame: FrameResult) -> None:
         """Commit a frame. One that is already there changes nothing."""
         first, stop = frame.first_line, frame.first_line + frame.lines
+        missed = sum(stamp.missed_lines for stamp in frame.stamps)
         with self._database as database:
             earlier = database.execute(
                 "SELECT first_line, first_line + lines FROM frames WHERE first_line < ?"
@@ -47,18 +50,23 @@ class SurveyWriter:
                 "frames",
                 first_line=first,
                 lines=frame.lines,
-                state="inspected",
+                state=frame.state,
+                recorded=frame.recorded,
+                missed_lines=min(missed, frame.lines - sum(gap.lines for gap in frame.gaps)),
                 selected_share=frame.selected_share,
                 detect_ms=frame.detect_ms,
             )
-            self._insert("profiles", first_line=first, levels=frame.profile)
+            if frame.profile:
+                self._insert("profiles", first_line=first, levels=frame.profile)
+            stamps = ((stamp.time_ns, stamp.line) for stamp in frame.stamps)
+            database.executemany("INSERT OR IGNORE INTO stamps VALUES (?, ?)", stamps)
             self._add_gaps(frame)
             self._add_fragments(frame)
             if earlier and earlier[1] == first:
                 join(database, earlier[0], first, self._scale)
             join(database, first, stop, self._scale)
 
-    def _add_gaps(self, frame: FrameInspected) -> None:
+    def _add_gaps(self, frame: FrameResult) -> None:
         line = frame.first_line
         for gap in frame.gaps:
             if not line <= gap.first_line <= frame.first_line + frame.lines - gap.lines:
@@ -66,7 +74,7 @@ class SurveyWriter:
             line = gap.first_line + gap.lines
             self._insert("gaps", frame_line=frame.first_line, **vars(gap))
 
-    def _add_fragments(self, frame: FrameInspected) -> None:
+    def _add_fragments(self, frame: FrameResult) -> None:
         crack_of_piece: dict[int, int] = {}
         for number, packed in enumerate(frame.fragments, frame.first_line * FRAGMENTS_PER_FRAME):
             fragment = packed.unpack(frame.first_line, self._scale)
@@ -85,11 +93,18 @@ class SurveyWriter:
                 vertices=packed.vertices,
             )
 
+    def add_note(self, note: Note) -> None:
+        with self._database:
+            table = "fixes" if isinstance(note, Fix) else "events"
+            self._insert(table, "INSERT OR IGNORE", **vars(note))
+
     def end(self, outcome: str) -> None:
         with self._database:
             self._database.execute("UPDATE survey SET outcome = ?", (outcome,))
 
     def close(self) -> None:
+        with self._database:
+            locate_all(self._database)
         # One plain file opens from read-only media. While a reader is in, the log simply stays.
         with suppress(sqlite3.OperationalError):
             self._database.execute("PRAGMA journal_mode = DELETE")

@@ -1,0 +1,124 @@
+"""`crackline calibrate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crackline.cli.common import ConfigOption, configure, number
+from crackline.errors import CracklineError
+
+if TYPE_CHECKING:
+    from crackline_calibration.fit import Fit
+
+app = typer.Typer(help="Measure a vehicle's camera and encoder.", no_args_is_help=True)
+OutOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="The file to add to; the configured one or calibration.json."
+    ),
+]
+
+
+def _store(fit: "Fit", part: str, out: Path | None, config: Path | None) -> None:
+    """The picture is drawn even for a poor fit, since it shows what went wrong."""
+    from msgspec.structs import replace
+
+    from crackline.calibration import Calibration
+
+    configured = configure(config).calibration
+    path = out or configured or Path("calibration.json")
+    calibration = Calibration.load(path if path.exists() else None)
+    picture = path.with_name(f"{path.stem}-{part.replace('_', '-')}.png")
+    fit.picture.savefig(picture)
+    print(f"{fit.report}\nCheck the picture {picture}.")
+    if fit.refusal:
+        raise CracklineError(f"the fit is refused, and {path} is unchanged: {fit.refusal}")
+    replace(calibration, **{part: fit.result}).save(path)
+    print(f"Saved in {path}." + " Name it in the `calibration` setting." * (path != configured))
+
+
+@app.command()
+def capture(
+    image: Annotated[Path, typer.Argument(help="The PNG file to create.")],
+    lines: Annotated[int, typer.Option(min=1, max=4000, help="How many lines.")] = 1000,
+    config: ConfigOption = None,
+) -> None:
+    """Save lines from the parked vehicle's camera, at its set exposure."""
+    from crackline.images import write_png
+    from crackline.sources.camera.parked import capture_lines
+    from crackline.sources.camera.pylon import PylonCamera
+
+    camera = configure(config).camera
+    if image.exists() or image.suffix.lower() != ".png":
+        raise CracklineError(f"{image} must be a new .png file")
+    pixels = capture_lines(PylonCamera(camera), camera, lines)
+    write_png(image, pixels)
+    print(f"Saved {image}: mean grey {pixels.mean():.0f}, {(pixels == 255).mean():.1%} saturated.")
+
+
+@app.command("flat-field")
+def flat_field(
+    dark: Annotated[Path, typer.Option(metavar="IMAGE", help="Taken with the lens capped.")],
+    bright: Annotated[Path, typer.Option(metavar="IMAGE", help="Of an even, matt target.")],
+    out: OutOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Measure each column's dark level and gain, and find dead pixels."""
+    from crackline.images import GreyReader
+    from crackline_calibration.flat_field import fit_flat_field
+
+    reader = GreyReader()
+    lit = reader.read(bright)  # First, so that a 16-bit dark image gets the same depth.
+    _store(fit_flat_field(reader.read(dark), lit), "flat_field", out, config)
+
+
+@app.command()
+def scale(
+    image: Annotated[Path, typer.Argument(help="Of dark bars laid across the whole lane.")],
+    spacing_mm: Annotated[float, typer.Option(metavar="MM", help="From one bar to the next.")],
+    out: OutOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Measure millimetres per pixel across the line, with lens distortion."""
+    from crackline.images import read_grey
+    from crackline_calibration.lens import fit_lens
+
+    spacing_mm = number(spacing_mm, 5, 1000, "--spacing-mm")
+    _store(fit_lens(read_grey(image), spacing_mm), "lens", out, config)
+
+
+def _pulses(run: str) -> float:
+    from crackline.calibration import Calibration
+    from crackline.survey.database import reading
+    from crackline.survey.reader import span_of, summarise
+
+    if not Path(run).is_dir():
+        return number(run, 1, 1e12, "RUN", "a survey or a number of pulses")
+    with reading(Path(run)) as database:
+        if summarise(database).estimated_m:
+            raise CracklineError(f"part of {run} has an estimated length; drive it again")
+        (stored,) = database.execute("SELECT calibration_json FROM survey").fetchone()
+        return len(span_of(database)) / Calibration.decode(stored, run).converter.lines_per_pulse
+
+
+@app.command()
+def distance(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Each a survey, or a count of pulses.")
+    ],
+    length_m: Annotated[float, typer.Option(metavar="M", help="The course's measured length.")],
+    line_mm: Annotated[
+        float | None, typer.Option(metavar="MM", help="The line pitch; scale.along_mm if unset.")
+    ] = None,
+    out: OutOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Measure encoder pulses per metre, and choose the converter's settings."""
+    from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX
+    from crackline_calibration.distance import fit_distance
+
+    line_mm = configure(config).scale.along_mm if line_mm is None else line_mm
+    line_mm = number(line_mm, MIN_MM_PER_PX, MAX_MM_PER_PX, "--line-mm")
+    length_m = number(length_m, 1, 1e6, "--length-m")
+    _store(fit_distance([_pulses(run) for run in runs], length_m, line_mm), "distance", out, config)

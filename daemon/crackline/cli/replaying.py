@@ -1,0 +1,129 @@
+"""Works out what a replay's source is, and how to play it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from threading import Event
+
+from crackline.calibration import Calibration
+from crackline.cli.common import progress
+from crackline.clock import Clock
+from crackline.config import Config
+from crackline.drawing import fragment_mask
+from crackline.errors import CracklineError
+from crackline.gnss.nmea import read_fixes
+from crackline.gnss.odometer import track_lines
+from crackline.images import SUFFIXES, write_png
+from crackline.optics import Scale
+from crackline.recording.reader import RecordingSource
+from crackline.road import speed_kmh
+from crackline.sources import Item, Source, lines_in, playback
+from crackline.sources.folder import FolderSource
+from crackline.sources.stacks import RawSource, TiffSource
+from crackline.survey.database import FILE_NAME, SCAN_FOLDER, reading
+from crackline.survey.reader import fragments_on, span_of
+
+
+def _span(survey: Path) -> range | None:
+    try:
+        with reading(survey) as database:
+            return span_of(database)
+    except CracklineError:
+        return None  # Segments describe themselves, so they outlive their database.
+
+
+def open_source(path: Path, width_px: int | None) -> Source:
+    path.stat()  # Names a path that is not there.
+    if path.is_dir():
+        if segments := sorted((path / SCAN_FOLDER).glob("[!.]*.mcap")):
+            return RecordingSource(segments, str(path.resolve()), _span(path))
+        if segments := sorted(path.glob("[!.]*.mcap")):
+            return RecordingSource(segments, str(path.resolve()))
+        if (path / FILE_NAME).exists():
+            raise CracklineError(f"the survey {path} has no recording to replay")
+        return FolderSource(path)
+    if path.suffix.lower() == ".mcap":
+        return RecordingSource([path], str(path.resolve()))
+    if path.suffix.lower() in SUFFIXES:
+        return TiffSource(path)
+    if width_px is None:
+        raise CracklineError(f"if {path} holds raw 8-bit lines, give their --width")
+    return RawSource(path, width_px)
+
+
+def settings_for(source: Source, config: Config, own_scale: bool) -> tuple[Config, Calibration]:
+    """A recording brings its vehicle's geometry, unless the user gives a scale or a calibration."""
+    calibration = Calibration.load(config.calibration)
+    if not isinstance(source, RecordingSource):
+        return config, calibration
+    was = source.header.survey
+    gnss = replace(
+        config.gnss, antenna_ahead_m=was.antenna_ahead_m, antenna_right_m=was.antenna_right_m
+    )
+    changes: dict[str, object] = {"frame_lines": source.header.frame_lines, "gnss": gnss}
+    if not own_scale:
+        changes["scale"] = Scale(was.across_mm, was.along_mm)
+        if not config.calibration and was.calibration_json:
+            calibration = Calibration.decode(was.calibration_json, source.description)
+    return config.model_copy(update=changes), calibration
+
+
+@dataclass(frozen=True)
+class Playback:
+    """`pace` is km/h, "max" or "recorded"."""
+
+    pace: float | str
+    from_m: float = 0
+    to_m: float = math.inf
+    gnss: Path | None = None
+
+    def items(self, source: Source, scale: Scale, stop: Event) -> tuple[Iterable[Item], int]:
+        """Return the stream to survey, and its first line."""
+        lines_per_m, recorded = 1000 / scale.along_mm, isinstance(source, RecordingSource)
+        start = max(round(self.from_m * lines_per_m), source.first_line)
+        end = self.to_m if math.isinf(self.to_m) else round(self.to_m * lines_per_m)
+        fixes = read_fixes(self.gnss) if self.gnss else None
+        if isinstance(source, RecordingSource):
+            source.skip_to(start)
+        elif self.pace == "recorded" and not fixes:
+            raise CracklineError(f"{source.description} has no times; give --speed in km/h")
+        items: Iterable[Item] = source.items()
+        if fixes and recorded:
+            items = playback.with_fixes(items, fixes)
+        elif fixes:
+            items = playback.along_track(items, 0, track_lines(fixes, scale.along_mm))
+        if start > source.first_line or not math.isinf(end):
+            items = _not_empty(playback.clipped(items, source.first_line, start, end), source)
+        if self.pace == "recorded":
+            return playback.paced_as_recorded(items, stop), start
+        lines_per_s = (
+            None if isinstance(self.pace, str) else self.pace / speed_kmh(1 / lines_per_m, 1)
+        )
+        items = playback.paced(items, lines_per_s, stop)
+        return items if recorded or fixes else playback.stamped(items, start, Clock()), start
+
+
+def _not_empty(items: Iterable[Item], source: Source) -> Iterable[Item]:
+    """Read as far as the first lines, so that a range off the road leaves no empty survey."""
+    items, before = iter(items), []
+    for item in items:
+        before.append(item)
+        if lines_in(item):
+            return chain(before, items)
+    raise CracklineError(f"{source.description} has no road between --from and --to")
+
+
+def write_masks(
+    source: FolderSource, survey: Path, scale: Scale, folder: Path, stop: Event
+) -> None:
+    """Draw the mask of each file that was surveyed, from the polylines that the survey holds."""
+    with reading(survey) as database, progress("Drawing masks", len(source.spans)) as advance:
+        surveyed = span_of(database)
+        for path, lines in source.spans.items():
+            if lines.stop > surveyed.start and not stop.is_set():
+                shape = (len(lines), source.width_px)
+                mask = fragment_mask(fragments_on(database, lines), scale, shape, lines.start)
+                write_png(folder / f"{path.stem}.png", mask)
+            advance(1)

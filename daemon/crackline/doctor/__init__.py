@@ -1,0 +1,24 @@
+"""The checks of `crackline doctor`."""
+
+from collections.abc import Callable, Iterator
+
+from crackline.calibration import Calibration
+from crackline.config import Config
+from crackline.doctor import camera, computer
+from crackline.doctor.check import Check
+from crackline.road import speed_kmh
+from crackline.sources.camera.interface import Camera
+
+
+def examine(config: Config, open_camera: Callable[[], Camera]) -> Iterator[Check]:
+    calibration = Calibration.load(config.calibration)
+    scale = calibration.scale(config.scale)
+    lines_per_s = config.survey_speed_kmh / speed_kmh(scale.along_mm / 1000, 1)
+    yield from camera.examine(config.camera, calibration, lines_per_s, scale, open_camera)
+    if not config.camera.emulator:
+        yield computer.socket_buffers()
+    if config.recording.enabled:
+        yield computer.disk_speed(config.surveys, config.camera.width_px * lines_per_s)
+        yield computer.disk_space(config.surveys, config.camera.width_px * 1e6 / scale.along_mm)
+    yield computer.gnss(config.gnss, needed=config.camera.trigger == "gnss")
+    yield from computer.detection(config, scale)

@@ -1,0 +1,1 @@
+"""Fixes from a GNSS receiver, and the distance that they show."""

@@ -1,0 +1,51 @@
+"""How pixels relate to the road: scale, lens distortion, and each column's response."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crackline_kernels.array import Array
+
+MIN_MM_PER_PX, MAX_MM_PER_PX = 0.25, 8
+_SCALE_BOUNDS = {"ge": MIN_MM_PER_PX, "le": MAX_MM_PER_PX}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The road under one pixel."""
+
+    across_mm: float = field(default=1.0, metadata=_SCALE_BOUNDS)
+    along_mm: float = field(default=1.0, metadata=_SCALE_BOUNDS)
+
+    def to_columns(self, x_mm: Array) -> Array:
+        """Return positions across the image, where a pixel's centre is a whole number."""
+        return x_mm / self.across_mm - 0.5
+
+    def to_pixels(self, points_mm: Array, first_line: int = 0) -> Array:
+        """Return (column, row) on an image that starts at `first_line`."""
+        rows = points_mm[:, 1] / self.along_mm - (first_line + 0.5)
+        return np.column_stack([self.to_columns(points_mm[:, 0]), rows])
+
+
+@dataclass(frozen=True, eq=False)
+class LensScale(Scale):
+    """A scale that varies across the line. `across_mm` is its mean."""
+
+    edges_mm: Array = field(kw_only=True)  # Where each column begins, and the last one ends.
+
+    def to_columns(self, x_mm: Array) -> Array:
+        inside = np.clip(x_mm, 0, self.edges_mm[-1])
+        columns = np.interp(inside, self.edges_mm, np.arange(len(self.edges_mm)))
+        return np.asarray(columns + (x_mm - inside) / self.across_mm - 0.5)
+
+
+@dataclass(frozen=True)
+class FlatField:
+    """A column's true grey is (grey - dark) * gain. A dead column has a gain of 0."""
+
+    darks: list[float]
+    gains: list[float]
+
+    def __post_init__(self) -> None:
+        if len(self.darks) != len(self.gains):
+            raise ValueError("darks and gains need one value for each column")

@@ -1,0 +1,1 @@
+"""Raw frames, fixes and events in MCAP segments."""

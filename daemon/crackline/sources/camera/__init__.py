@@ -1,0 +1,1 @@
+"""A Basler racer as a source."""

@@ -1,0 +1,155 @@
+"""Configures a racer, a racer 2 or the emulator. Opening a camera resets its trigger."""
+
+from dataclasses import dataclass
+
+from crackline.calibration import Converter
+from crackline.sources.camera.counting import Counters
+from crackline.sources.camera.interface import Camera, CameraError
+from crackline.sources.camera.nodes import choose, first_present, set_node
+from crackline.sources.camera.settings import CameraSettings
+
+STOP_TIMEOUT_US = 500_000.0  # After this long the camera sends a buffer, however few its lines.
+RACER_UNITY_GAIN = 256
+EMULATOR_EXPOSURE_US = 100.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    counters: Counters
+    exposure_node: str | None = None
+    line_rate_hz: float | None = None  # Set when the camera runs free.
+
+
+def _image(camera: Camera, settings: CameraSettings) -> int:
+    """Return the height of a buffer."""
+    set_node(camera, "PixelFormat", "Mono8")
+    set_node(camera, "OffsetX", 0)
+    sensor_px = camera.limits("Width")[1]
+    if settings.width_px > sensor_px:
+        raise CameraError(f"camera.width_px is {settings.width_px}, but the sensor has {sensor_px}")
+    set_node(camera, "Width", settings.width_px)
+    set_node(camera, "OffsetX", (sensor_px - settings.width_px) // 32 * 16)  # Near the middle.
+    height = int(min(settings.buffer_lines, camera.limits("Height")[1]))
+    set_node(camera, "Height", height)
+    for node in ("ExposureAuto", "GainAuto"):  # They would change brightness in jumps.
+        if camera.has(node):
+            set_node(camera, node, "Off")
+    if camera.has("Gain"):
+        set_node(camera, "Gain", float(settings.gain_db))
+    else:
+        set_node(camera, "GainRaw", round(RACER_UNITY_GAIN * 10 ** (settings.gain_db / 20)))
+    if camera.has("GevSCPSPacketSize"):
+        set_node(camera, "GevSCPSPacketSize", settings.packet_bytes)
+    for trigger in camera.options("TriggerSelector"):
+        set_node(camera, "TriggerSelector", trigger)
+        set_node(camera, "TriggerMode", "Off")
+    return height
+
+
+def _converter(camera: Camera, prefix: str, converter: Converter) -> None:
+    set_node(camera, f"{prefix}PreDivider", converter.pre_divider)
+    set_node(camera, f"{prefix}Multiplier", converter.multiplier)
+    set_node(camera, f"{prefix}PostDivider", converter.post_divider)
+
+
+def _timeout(camera: Camera, switch: str, node: str) -> None:
+    set_node(camera, switch, True)
+    set_node(camera, node, float(min(STOP_TIMEOUT_US, camera.limits(node)[1])))
+
+
+def _chunks(camera: Camera, *names: str) -> None:
+    set_node(camera, "ChunkModeActive", True)
+    for name in names:
+        set_node(camera, "ChunkSelector", name)
+        set_node(camera, "ChunkEnable", True)
+
+
+def _racer(camera: Camera, settings: CameraSettings, converter: Converter, height: int) -> Counters:
+    for phase, line in (("PhaseA", settings.encoder_a), ("PhaseB", settings.encoder_b)):
+        set_node(camera, "ShaftEncoderModuleLineSelector", phase)
+        set_node(camera, "ShaftEncoderModuleLineSource", line)
+    # With these, the camera counts pulses backwards and scans again only on new road.
+    set_node(camera, "ShaftEncoderModuleMode", "ForwardOnly")
+    set_node(camera, "ShaftEncoderModuleCounterMode", "FollowDirection")
+    for node in ("ShaftEncoderModuleReverseCounterMax", "ShaftEncoderModuleCounterMax"):
+        set_node(camera, node, camera.limits(node)[1])
+    set_node(camera, "FrequencyConverterInputSource", "ShaftEncoderModuleOut")
+    _converter(camera, "FrequencyConverter", converter)
+    _timeout(camera, "FrameTimeoutEnable", "FrameTimeoutAbs")
+    _chunks(camera, "LineTriggerEndToEndCounter", "ShaftEncoderCounter")
+    return Counters(
+        height,
+        triggers_chunk="ChunkLineTriggerEndToEndCounter",
+        running_chunk="ChunkShaftEncoderCounter",
+        running_period=camera.get("ShaftEncoderModuleCounterMax") + 1,
+        lines_per_count=converter.lines_per_pulse,
+    )
+
+
+def _racer_2(
+    camera: Camera, settings: CameraSettings, converter: Converter, height: int
+) -> Counters:
+    set_node(camera, "EncoderSelector", "Encoder1")
+    set_node(camera, "EncoderSourceA", settings.encoder_a)
+    set_node(camera, "EncoderSourceB", settings.encoder_b)
+    set_node(camera, "EncoderMode", "FourPhase")
+    set_node(camera, "EncoderOutputMode", "PositionUp")  # Triggers only past the furthest point.
+    set_node(camera, "BslFrequencyConverterSignalSource", "Encoder1")
+    _converter(camera, "BslFrequencyConverter", converter)
+    _timeout(camera, "BslLineTimeoutEnable", "BslLineTimeout")
+    set_node(camera, "CounterSelector", "Counter1")
+    choose(camera, "CounterEventSource", "LineTrigger", ".*FrequencyConverter.*")
+    _chunks(camera, "CounterValue")
+    set_node(camera, "ChunkCounterSelector", "Counter1")
+    period = camera.limits("CounterValue")[1] + 1
+    return Counters(height, running_chunk="ChunkCounterValue", running_period=period)
+
+
+def _emulator(camera: Camera, settings: CameraSettings, height: int) -> None:
+    """It has no line trigger, so a steady frame rate stands in for the vehicle."""
+    set_node(camera, "ExposureTimeAbs", EMULATOR_EXPOSURE_US)
+    set_node(camera, "AcquisitionFrameRateEnable", True)
+    set_node(camera, "AcquisitionFrameRateAbs", settings.line_rate_hz / height)
+    if settings.emulator_images:
+        if not any(settings.emulator_images.glob("*.png")):
+            raise CameraError(f"camera.emulator_images {settings.emulator_images} has no PNG files")
+        set_node(camera, "TestImageSelector", "Off")
+        set_node(camera, "ImageFileMode", "On")
+        set_node(camera, "ImageFilename", str(settings.emulator_images))
+
+
+def set_up(camera: Camera, settings: CameraSettings, converter: Converter) -> Setup:
+    """Load the feature file, and then apply our own settings over it."""
+    if settings.features:
+        camera.load_features(settings.features)
+    height = _image(camera, settings)
+    if settings.emulator:
+        _emulator(camera, settings, height)
+        rate_hz = settings.line_rate_hz if settings.trigger == "gnss" else None
+        return Setup(Counters(height), line_rate_hz=rate_hz)
+    exposure = first_present(camera, "ExposureTime", "ExposureTimeAbs")
+    set_node(camera, "ExposureMode", "Timed")
+    set_node(camera, exposure, float(settings.exposure_us))
+    if settings.trigger == "gnss":
+        if camera.has("AcquisitionLineRateEnable"):
+            set_node(camera, "AcquisitionLineRateEnable", True)
+        rate = first_present(camera, "AcquisitionLineRate", "AcquisitionLineRateAbs")
+        set_node(camera, rate, float(settings.line_rate_hz))
+        # The rate that it can reach may be lower than the one asked for.
+        rate_hz = min(camera.get(rate), top_line_rate_hz(camera) or camera.get(rate))
+        return Setup(Counters(height), exposure, rate_hz)
+    generation = first_present(camera, "ShaftEncoderModuleMode", "EncoderSelector")
+    configure = _racer_2 if generation == "EncoderSelector" else _racer
+    counters = configure(camera, settings, converter, height)
+    set_node(camera, "TriggerSelector", "LineStart")
+    choose(camera, "TriggerSource", ".*FrequencyConverter.*")
+    set_node(camera, "TriggerMode", "On")
+    return Setup(counters, exposure)
+
+
+def top_line_rate_hz(camera: Camera) -> float | None:
+    """Return what the camera says that it can reach with its present settings."""
+    for node in ("BslResultingLineRate", "ResultingLineRate", "ResultingLineRateAbs"):
+        if camera.has(node):
+            return float(camera.get(node))
+    return None

@@ -1,0 +1,129 @@
+"""The live source: it grabs, counts, and reconnects until it is told to stop."""
+
+import logging
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+
+from crackline.calibration import Converter
+from crackline.clock import Clock
+from crackline.gnss.odometer import Odometer
+from crackline.gnss.receiver import Receiver
+from crackline.road import Event
+from crackline.sources import Item, Missing, Standstill
+from crackline.sources.camera.chainage import Chainage
+from crackline.sources.camera.counting import LineCounter
+from crackline.sources.camera.exposure import ExposureControl
+from crackline.sources.camera.interface import Camera, CameraError
+from crackline.sources.camera.settings import CameraSettings
+from crackline.sources.camera.setup import Setup, set_up
+
+GRAB_TIMEOUT_MS = 100
+STANDSTILL_NS = 1_000_000_000
+RETRY_S = 0.5
+FIRST_TRIES = 9  # After a crash, a camera stays with its old owner for a heartbeat of 3 s.
+_log = logging.getLogger(__name__)
+
+
+class CameraSource:
+    first_line = 0
+    expected_lines: int | None = None
+
+    def __init__(
+        self,
+        open_camera: Callable[[], Camera],
+        settings: CameraSettings,
+        converter: Converter,
+        along_mm: float,
+        gnss: Receiver,
+        clock: Clock,
+        stop: threading.Event,
+    ) -> None:
+        """Connect at once, so that a wrong camera or setting is an error before a survey begins."""
+        self._open_camera, self._settings, self._converter = open_camera, settings, converter
+        self._gnss, self._clock, self._stop = gnss, clock, stop
+        self._odometer = Odometer()
+        self._chainage = Chainage(along_mm, self._odometer)
+        self._connection: tuple[Camera, Setup] | None = self._connect(FIRST_TRIES)
+        self.description = f"camera {self._connection[0].name}"
+        self.simulated, self.width_px = settings.emulator or gnss.simulated, settings.width_px
+
+    def _connect(self, tries: int = 1) -> tuple[Camera, Setup]:
+        while True:
+            try:
+                camera = self._open_camera()
+                break
+            except CameraError:
+                if (tries := tries - 1) == 0 or self._stop.wait(RETRY_S):
+                    raise
+        try:
+            return camera, set_up(camera, self._settings, self._converter)
+        except CameraError:
+            camera.close()
+            raise
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection[0].close()
+            self._connection = None
+
+    def items(self) -> Iterator[Item]:
+        problem = None
+        while not self._stop.is_set():
+            try:
+                self._connection = self._connection or self._connect()
+                if problem:
+                    yield self._event("camera_back", "The camera is back")
+                    problem = None
+                with closing(self):
+                    yield from self._grab(*self._connection)
+            except CameraError as error:
+                self._chainage.interrupt("camera_away")
+                if str(error) != problem:
+                    yield self._event("camera_away", f"The camera is away: {error}")
+                problem = str(error)
+                yield Standstill()
+                self._stop.wait(RETRY_S)
+                yield from self._fixes()
+        yield from self._chainage.close_break(self._clock.now_ns())
+
+    def _event(self, kind: str, detail: str) -> Event:
+        _log.warning("%s.", detail)
+        return Event(self._clock.now_ns(), self._chainage.line, kind, detail)
+
+    def _fixes(self) -> Iterator[Item]:
+        for fix in self._gnss.new_fixes():
+            self._odometer.add(fix)
+            yield fix
+
+    def _grab(self, camera: Camera, setup: Setup) -> Generator[Item, None, None]:
+        chainage, counter, settings = self._chainage, LineCounter(setup.counters), self._settings
+        node = setup.exposure_node if settings.auto_exposure else None
+        exposure = ExposureControl(camera, node, settings) if node else None
+        camera.start(settings.buffers, setup.counters.chunks)
+        moved_ns, line = self._clock.now_ns(), chainage.line
+        while not self._stop.is_set():
+            grab, now_ns = camera.grab(GRAB_TIMEOUT_MS), self._clock.now_ns()
+            yield from self._fixes()
+            if grab and grab.pixels is None:
+                counter.count_failure()
+            elif grab and grab.pixels is not None:
+                pixels = grab.pixels
+                if len(pixels) and pixels.shape[1] != self.width_px:
+                    raise CameraError(f"its lines are {pixels.shape[1]} px, not {self.width_px}")
+                lost, missed = counter.count(grab, len(pixels))
+                if setup.line_rate_hz:
+                    yield from chainage.free_running(pixels, lost, setup.line_rate_hz, now_ns)
+                elif lost or missed or len(pixels):
+                    yield from chainage.triggered(pixels, lost, missed, now_ns)
+                if exposure:
+                    exposure.follow(pixels)
+            if chainage.line != line:
+                moved_ns, line = now_ns, chainage.line
+            elif now_ns - moved_ns >= STANDSTILL_NS:
+                moved_ns = now_ns
+                if not setup.line_rate_hz and not counter.failed_lines:
+                    chainage.interrupt("no_trigger")  # Parked, unless GNSS says otherwise.
+                yield Standstill()
+        if counter.failed_lines and not setup.line_rate_hz:
+            yield Missing(counter.failed_lines, "lost_buffers", "the last buffers failed")

@@ -1,0 +1,84 @@
+"""Changes to a recorded or simulated stream: its range, its pace and its stamps."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+
+from crackline.clock import Clock
+from crackline.road import Fix, Stamp
+from crackline.sources import Item, Missing, lines_in
+
+
+def clipped(items: Iterable[Item], line: int, start: int, stop: float) -> Iterator[Item]:
+    """Keep lines `start` to `stop` of a stream that begins at `line`."""
+    for item in items:
+        count = lines_in(item)
+        skipped, end = max(start - line, 0), int(min(stop - line, count))
+        line += count
+        if isinstance(item, np.ndarray | Missing):
+            if skipped < end and isinstance(item, Missing):
+                yield replace(item, lines=end - skipped)
+            elif skipped < end and isinstance(item, np.ndarray):
+                yield item[skipped:end]
+        elif not isinstance(item, Stamp) or item.line > start:
+            yield item
+        if line >= stop:
+            return
+
+
+def paced(items: Iterable[Item], lines_per_s: float | None, stop: Event) -> Iterator[Item]:
+    """Yield lines when a camera would have finished them, until `stop` is set."""
+    started_s, lines = time.monotonic(), 0
+    for item in items:
+        lines += lines_in(item)
+        if stop.wait(started_s + lines / lines_per_s - time.monotonic() if lines_per_s else 0):
+            return
+        yield item
+
+
+def paced_as_recorded(items: Iterable[Item], stop: Event) -> Iterator[Item]:
+    offset_s = None
+    for item in items:
+        if isinstance(item, Stamp):
+            offset_s = offset_s or time.monotonic() - item.time_ns / 1e9
+            stop.wait(item.time_ns / 1e9 + offset_s - time.monotonic())
+        if stop.is_set():
+            return
+        yield item
+
+
+def stamped(items: Iterable[Item], line: int, clock: Clock) -> Iterator[Item]:
+    """Stamp lines that have no time of their own with the time when they are read."""
+    for item in items:
+        line += lines_in(item)
+        yield Stamp(line, clock.now_ns())
+        yield item
+
+
+def along_track(items: Iterable[Item], line: int, track: list[tuple[int, Fix]]) -> Iterator[Item]:
+    """Stamp lines that have no time from a track of (line, fix), one fix ahead of them."""
+    remaining, reached = iter(track), -1
+    for item in items:
+        line += lines_in(item)
+        while reached < line and (point := next(remaining, None)):
+            reached, fix = point
+            yield from (Stamp(reached, fix.time_ns), fix)
+        yield item
+
+
+def with_fixes(items: Iterable[Item], fixes: list[Fix]) -> Iterator[Item]:
+    """Put other fixes in place of a recording's own, matching their time to its stamps'."""
+    remaining, begun = iter(fixes), False
+    fix = next(remaining, None)
+    for item in items:
+        if isinstance(item, Stamp):
+            while fix and fix.time_ns <= item.time_ns:
+                if begun:
+                    yield fix
+                fix = next(remaining, None)
+            begun = True
+        if not isinstance(item, Fix):
+            yield item

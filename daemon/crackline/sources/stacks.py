@@ -1,0 +1,60 @@
+"""A whole drive in one file: a multi-page TIFF, or raw 8-bit lines with no header."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from crackline.errors import CracklineError
+from crackline.images import GreyReader, ImageError, read_pages, read_size
+from crackline.sources import Item, Missing
+
+RAW_BUFFER_BYTES = 2**20
+_log = logging.getLogger(__name__)
+
+
+class RawSource:
+    simulated, first_line = False, 0
+
+    def __init__(self, path: Path, width_px: int) -> None:
+        self._path, self.description, self.width_px = path, str(path.resolve()), width_px
+        lines, spare = divmod(path.stat().st_size, width_px)
+        if spare or not lines:
+            # Most likely the width is wrong, and every line after the first would be sheared.
+            raise CracklineError(
+                f"{path} is {lines} lines of {width_px} bytes and {spare} over; "
+                "check --width, or cut off an unfinished last line"
+            )
+        self.expected_lines: int | None = lines
+
+    def items(self) -> Iterator[Item]:
+        size = max(RAW_BUFFER_BYTES // self.width_px, 1) * self.width_px
+        with self._path.open("rb") as file:
+            while data := file.read(size):
+                yield np.frombuffer(data, np.uint8).reshape(-1, self.width_px)
+
+
+class TiffSource:
+    simulated, first_line = False, 0
+    expected_lines: int | None = None
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.description = path, str(path.resolve())
+        self._height, self.width_px = read_size(path)
+
+    def items(self) -> Iterator[Item]:
+        reader = GreyReader()
+        for number, page in enumerate(read_pages(self._path), 1):
+            if isinstance(page, ImageError):
+                lost = Missing(self._height, "unreadable", f"page {number} of {page}")
+            elif page.shape[1] != self.width_px:
+                widths = f"is {page.shape[1]} px wide, but the first is {self.width_px}"
+                lost = Missing(
+                    self._height, "wrong_size", f"page {number} of {self._path} {widths}"
+                )
+            else:
+                yield reader.to_8_bits(page, self._path)
+                continue
+            _log.warning("%s. It becomes a gap.", lost.detail)
+            yield lost

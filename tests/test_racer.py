@@ -1,0 +1,222 @@
+"""Setting up a racer, and chainage through its faults. The camera here is a fake."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crackline.assembly import Assembler
+from crackline.calibration import Converter
+from crackline.cli.surveying import frame_message
+from crackline.optics import Scale
+from crackline.pipeline import Outcome
+from crackline.road import Event
+from crackline.sources import Missing, Standstill, lines_in
+from crackline.sources.camera import source
+from crackline.sources.camera.interface import CameraError
+from crackline.sources.camera.settings import CameraSettings
+from crackline.sources.camera.setup import set_up
+from fake_racer import WIDTH_PX, FakeRacer, Road, Step, source_on
+from helpers import write_survey
+
+GOOD, PARKED = Step(), Step("silent", lines=0, seconds=0.1)
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(source, "RETRY_S", 0)
+
+
+def drive(road, *arguments, **settings):
+    return list(source_on(road, *arguments, **settings).items())
+
+
+def gaps(items):
+    return [(item.cause, item.lines, item.estimated) for item in items if isinstance(item, Missing)]
+
+
+def misplacement(items):
+    """Return how far each buffer's first line is from where it was on the road."""
+    line, errors = 0, []
+    for item in items:
+        if isinstance(item, np.ndarray):
+            errors.append((int(item[0, 0]) - line + 128) % 256 - 128)
+        line += lines_in(item)
+    return np.abs(errors)
+
+
+def frames(items):
+    assembler = Assembler(2000, 128, lambda: np.zeros((2256, WIDTH_PX), np.uint8))
+    return (each[0] for each in assembler.frames(items) if isinstance(each, tuple))
+
+
+@pytest.mark.parametrize(
+    ("generation", "expected"),
+    [
+        (
+            1,
+            {
+                "ShaftEncoderModuleMode": "ForwardOnly",
+                "ShaftEncoderModuleReverseCounterMax": 32767,
+                ("ShaftEncoderModuleLineSource", "PhaseB"): "Line3",
+                "FrequencyConverterInputSource": "ShaftEncoderModuleOut",
+                "FrequencyConverterMultiplier": 7,
+                "FrameTimeoutEnable": True,
+                "GainRaw": 511,
+            },
+        ),
+        (
+            2,
+            {
+                "EncoderOutputMode": "PositionUp",
+                "EncoderSourceB": "Line3",
+                "BslFrequencyConverterSignalSource": "Encoder1",
+                "BslFrequencyConverterPostDivider": 3,
+                "BslLineTimeoutEnable": True,
+                "Gain": 6,
+            },
+        ),
+    ],
+)
+def test_the_encoder_triggers_lines_on_new_road_only(generation, expected):
+    camera, settings = (
+        FakeRacer(generation),
+        CameraSettings(encoder_b="Line3", gain_db=6, buffer_lines=2000),
+    )
+    assert set_up(camera, settings, Converter(1, 7, 3)).counters.buffer_lines == 512
+    trigger = {
+        ("TriggerMode", "LineStart"): "On",
+        ("TriggerSource", "LineStart"): "FrequencyConverter",
+    }
+    assert (expected | trigger | {"Width": 4000, "OffsetX": 48}).items() < camera.values.items()
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_any_setting_that_does_not_take_is_an_error(generation):
+    whole = FakeRacer(generation)
+    set_up(whole, CameraSettings(gain_db=3), Converter(2, 2, 2))
+    changed = {
+        key if isinstance(key, str) else key[0]: value for key, value in whole.values.items()
+    }
+    for node in (node for node, value in changed.items() if value != whole.nodes[node][0]):
+        camera = FakeRacer(generation)
+        camera.put = lambda name, value, c=camera, n=node: (
+            name == n or FakeRacer.put(c, name, value)
+        )
+        with pytest.raises(CameraError, match=f"{node} was set to .* but reads back"):
+            set_up(camera, CameraSettings(gain_db=3), Converter(2, 2, 2))
+
+
+STEPS = st.builds(
+    Step,
+    fate=st.sampled_from(["good", "good", "failed", "skipped"]),
+    lines=st.sampled_from([250, 250, 31]),
+    missed=st.sampled_from([0, 0, 3, 20, 900]),
+)
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+@given(st.lists(STEPS, max_size=25), st.integers(65_520, 65_535), st.integers(1, 3000))
+def test_chainage_is_exact_through_faults_and_wraps(generation, steps, block_id, to_wrap):
+    road = Road([GOOD, *steps, GOOD], block_id=block_id, count=2**32 - to_wrap)
+    items = drive(road, generation)
+    assert sum(map(lines_in, items)) == road.position_mm
+    # A racer 2 has one count for a loss and the triggers missed just after it, so that buffer
+    # may start a little off, though it ends in place.
+    scanned = [step for step in (GOOD, *steps, GOOD) if step.fate == "good"]
+    allowed = [step.missed * (generation - 1) for step in scanned if step.missed <= step.lines]
+    assert misplacement(items)[-1] == 0
+    if generation == 1 or all(step.missed <= step.lines for step in scanned):
+        assert (misplacement(items) <= allowed).all()
+    assert not any(estimated for _, _, estimated in gaps(items))
+
+
+@pytest.mark.parametrize("converter", [Converter(), Converter(1, 7, 1)])
+def test_a_loss_longer_than_the_encoder_s_wrap_is_exact(converter):
+    items = drive(Road([GOOD, *[Step("skipped", seconds=0.001)] * 400, GOOD]), 1, converter)
+    assert gaps(items) == [("lost_buffers", 100_000, False)]
+
+
+def test_scattered_missed_triggers_are_summed_per_frame(tmp_path):
+    items = drive(Road([GOOD, *[Step(missed=2)] * 80]))
+    messages = [frame_message(Outcome(frame, recorded=True), Scale()) for frame in frames(items)]
+    summary = write_survey(tmp_path, messages)
+    assert gaps(items) == []
+    assert (summary.distance_m, summary.pending_m) == (20.41, 20.25)
+    assert summary.gap_m_by_cause == {"missed_triggers": 0.16}
+
+
+@pytest.mark.parametrize(("gnss", "basis"), [(True, "GNSS"), (False, "last speed")])
+def test_road_driven_without_the_camera_is_an_estimated_gap(gnss, basis):
+    road = Road([*[GOOD] * 200, Step("away", moved_mm=50_000, seconds=2), *[GOOD] * 5], gnss)
+    items = drive(road)
+    (gap,) = (item for item in items if isinstance(item, Missing))
+    assert (gap.cause, gap.estimated, gap.lines) == (
+        "camera_away",
+        True,
+        pytest.approx(50_000, abs=5),
+    )
+    assert basis in gap.detail
+    assert [item.kind for item in items if isinstance(item, Event)] == [
+        "camera_away",
+        "camera_back",
+    ]
+    assert [camera.closed for camera in road.cameras] == [True, True]
+
+
+def test_a_survey_that_ends_without_the_camera_lists_that_road():
+    items = drive(Road([*[GOOD] * 9, Step("away", moved_mm=50_000, seconds=2)], gnss=True))
+    assert gaps(items) == [("camera_away", pytest.approx(50_000, abs=5), True)]
+
+
+@pytest.mark.parametrize("gnss", [True, False])
+def test_a_red_light_is_no_fault_and_the_partial_frame_is_processed(gnss):
+    road = Road([*[GOOD] * 3, Step(lines=90), *[PARKED] * 600, *[GOOD] * 9], gnss)
+    assembled = frames(source_on(road).items())
+    assert next(assembled).lines == 840 - 128
+    assert road.time_ns < 2e9
+    assert [(frame.lines, frame.gaps) for frame in assembled] == [(2000, ()), (378, ())]
+
+
+def test_driving_with_a_dead_encoder_is_a_gap():
+    untriggered = Step("silent", lines=0, seconds=0.1, moved_mm=2500)
+    items = drive(Road([*[GOOD] * 9, *[untriggered] * 40, GOOD], gnss=True))
+    assert gaps(items) == [("no_trigger", pytest.approx(100_000, abs=5), True)]
+
+
+def free_run(speeds_m_s):
+    return [Step(seconds=0.01, moved_mm=10 * speed) for speed in speeds_m_s]
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_running_free_resamples_to_a_constant_pitch(generation):
+    road = Road(free_run([*np.linspace(3, 24, 700), *np.linspace(24, 5, 500)]), gnss=True)
+    items = drive(road, generation, trigger="gnss", line_rate_hz=25_000)
+    assert sum(map(lines_in, items)) == pytest.approx(road.position_mm, abs=2)
+    assert np.percentile(misplacement(items), 99) <= 2  # A few blend 255 with the 0 after it.
+    assert gaps(items) == []
+
+
+def test_running_free_does_not_count_reversed_road_twice():
+    speeds = [2] * 500 + [0] * 150 + [-2] * 300 + [0] * 50 + [2] * 600
+    items = drive(Road(free_run(speeds), gnss=True), trigger="gnss", line_rate_hz=25_000)
+    assert sum(map(lines_in, items)) == pytest.approx(16_000, abs=20)
+    assert any(isinstance(item, Standstill) for item in items)
+
+
+def test_running_free_through_a_tunnel_leaves_an_estimated_gap():
+    road, items = Road(free_run([20] * 1500), gnss=True), []
+    for item in source_on(road, trigger="gnss", line_rate_hz=25_000).items():
+        items.append(item)
+        road.gnss = not 2e9 < road.time_ns < 12e9
+    assert [(cause, estimated) for cause, _, estimated in gaps(items)] == [("no_fix", True)]
+    assert sum(map(lines_in, items)) == pytest.approx(road.position_mm, rel=0.002)
+
+
+def test_exposure_follows_the_surface_within_what_the_line_rate_allows():
+    road = Road([GOOD] * 600)
+    live = source_on(road, auto_exposure=True)
+    road.cameras[0].light = lambda mm: 5.5 if mm <= 50_000 else 11 if mm <= 100_000 else 2
+    greys = [int(item[0, 0]) for item in live.items() if isinstance(item, np.ndarray)]
+    assert [greys[199], greys[200], greys[399]] == [110, 220, pytest.approx(110, abs=10)]
+    assert road.cameras[0].get("ExposureTime") == pytest.approx(30.6, abs=0.01)
