@@ -1,5 +1,5 @@
 # Every setting, at its default. Give a file with `--config FILE`; it need list only what differs.
-# Paths are relative to that file.
+# Paths written in the file are relative to its folder.
 
 frame_lines: 2000            # Lines in a frame.
 workers: null                # Frames inspected at once. null: one per core, up to 4.

@@ -110,8 +110,8 @@ def crackline(*arguments, code=0, **options):
     return result
 
 
-def crackline_json(*arguments):
-    return json.loads(crackline(*arguments, "--json").stdout)
+def crackline_json(*arguments, **options):
+    return json.loads(crackline(*arguments, "--json", **options).stdout)
 
 
 @contextmanager

@@ -128,14 +128,14 @@ def test_the_serial_number_selects_the_camera(settings):
 )
 def test_run_names_a_mistake_and_starts_no_survey(tmp_path, text, message):
     (tmp_path / "config.yaml").write_text(text)
-    assert message in crackline("run", "--config", tmp_path / "config.yaml", code=1).stderr
+    assert message in crackline("run", "--config", "config.yaml", code=1, cwd=tmp_path).stderr
     assert not (tmp_path / "surveys").exists()
 
 
 def test_a_run_records_every_bit_and_replays_to_the_same_cracks(config, tmp_path):
     (tmp_path / "track.nmea").write_text(nmea_track(300, speed_m_s=3, interval_s=0.2))
     config.write_text(CAMERA + "gnss: {source: track.nmea}\nrecording: {segment_frames: 2}")
-    run = crackline_json("run", "--config", config, "--seconds", 4)
+    run = crackline_json("run", "--config", config, "--seconds", 4, cwd=tmp_path)
     (survey,) = (tmp_path / "surveys").iterdir()
     assert (run["gap_m"], run["pending_m"], run["simulated"]) == (0, 0, True)
     assert run["recorded_m"] == run["distance_m"] > run["located_m"] / 2 > 1
@@ -163,10 +163,10 @@ def test_sigterm_ends_a_run_that_has_a_logger_of_its_own(config, tmp_path):
 
 
 def test_the_doctor_says_what_to_do_and_the_next_survey_keeps_it(config, tmp_path):
-    result = crackline("doctor", "--config", config, code=1)
+    result = crackline("doctor", "--config", config, code=1, cwd=tmp_path)
     assert "not fit to survey: line rate, exposure" in result.stderr
     assert "-> Raise camera.line_rate_hz" in result.stdout
-    crackline("run", "--config", config, "--seconds", 0.3, "--survey", tmp_path / "s")
+    crackline("run", "--config", config, "--seconds", 0.3, "--survey", "s", cwd=tmp_path)
     report = json.loads(query(tmp_path / "s", "SELECT doctor_json FROM survey")[0][0])
     verdicts = {check["name"]: check["verdict"] for check in report["checks"]}
     assert report["checked_utc"].endswith("+00:00")
