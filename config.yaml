@@ -49,10 +49,10 @@ detection:
   device: auto               # auto, cpu or gpu. With gpu, a GPU that cannot be used is an error.
   models: null               # A folder from `crackline train`. null: the shipped models.
 
-  imagery:                   # When a 250 mm strip of a line shows no pavement.
+  imagery:                   # When a 64 mm strip of a line shows no pavement.
     black_below_grey: 10
     saturated_above_grey: 245
-    blank_below_texture_grey: 1.5   # The mean difference between pixels 1 mm apart.
+    blank_below_texture_grey: 2.4   # The mean difference between pixels 1 mm apart.
     max_unusable_width_share: 0.1   # A line with more such strips than this is a gap.
 
   refined:                   # Scores and evidence run from 0 to 1.

@@ -53,7 +53,7 @@ GENERATIONS = {
     2: {
         "Gain": [0.0, 24.0],
         "ExposureTime": [2.0, 10_000.0],
-        "AcquisitionLineRate": [100.0, 80_000.0],
+        "AcquisitionLineRate": [0.1, 80.0],
         "EncoderSelector": ("Encoder1",),
         "EncoderSourceA": LINES,
         "EncoderSourceB": LINES,
@@ -110,6 +110,10 @@ class Road:
         fixes, self.fixes = self.fixes, []
         return fixes
 
+    def latched(self, step):
+        """The standard takes a counter's value as the buffer starts."""
+        return self.count - step.lines - step.missed
+
     def advance(self):
         step = self.steps.pop(0)
         moved_mm = step.lines + step.missed if step.moved_mm is None else step.moved_mm
@@ -153,6 +157,9 @@ class FakeRacer:
 
     options = limits
 
+    def unit(self, node):
+        return "kHz" if node == "AcquisitionLineRate" else "Hz"
+
     def start(self, buffers, chunks):
         self.chunks = chunks
         for chunk in chunks:
@@ -174,11 +181,11 @@ class FakeRacer:
         chunks = {
             "ChunkLineTriggerEndToEndCounter": step.lines + step.missed,
             "ChunkShaftEncoderCounter": road.count // lines_per_pulse % 32768,
-            "ChunkCounterValue": road.count % 2**32,
+            "ChunkCounterValue": road.latched(step) % 2**32,
         }
         if self.light:
             pixels[:] = min(self.light(road.position_mm) * self.get("ExposureTime"), 255)
-        return Grab(pixels, block_id, {name: chunks[name] for name in self.chunks})
+        return Grab(pixels, block_id, {name: chunks[name] for name in self.chunks}, road.time_ns)
 
     def close(self):
         self.closed = True

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from crackline.calibration import Calibration, Converter, Distance
+from crackline.config import Config
 from crackline.doctor import camera as doctor
 from crackline.errors import CracklineError
 from crackline.images import write_png
@@ -120,10 +121,12 @@ def test_a_calibrated_vehicle_measures_truly_and_its_recording_remembers(tmp_pat
     for name, image in (("dark", photograph(0)), ("bright", photograph(170)), ("bars", bars())):
         write_png(tmp_path / f"{name}.png", image)
     old = Calibration(distance=Distance(900, Converter(1, 5, 4)))
-    with closing(
-        SurveyWriter(tmp_path / "course", replace(STARTED, calibration_json=old.encode()))
-    ) as run:
-        run.add_frame(FrameResult(0, 625_000, [], []))
+    course = replace(STARTED, source="camera", simulated=False, calibration_json=old.encode())
+    course.settings_json = Config().model_dump_json()
+    for name, started in (("course", course), ("simulated", STARTED)):
+        with closing(SurveyWriter(tmp_path / name, started)) as run:
+            run.add_frame(FrameResult(0, 625_000, [], []))
+            run.end("complete")
     for command in (
         "flat-field --dark dark.png --bright bright.png",
         "scale bars.png --spacing-mm 100",
@@ -133,6 +136,10 @@ def test_a_calibrated_vehicle_measures_truly_and_its_recording_remembers(tmp_pat
     saved = (tmp_path / "calibration.json").read_text()
     refused = crackline("calibrate", "distance", 1000, "--length-m", 1, cwd=tmp_path, code=1)
     assert "is unchanged" in refused.stderr
+    refused = crackline(
+        "calibrate", "distance", "simulated", "--length-m", 625, cwd=tmp_path, code=1
+    )
+    assert "counted encoder pulses" in refused.stderr
     assert (tmp_path / "calibration.json").read_text() == saved
     assert len(list(tmp_path.glob("calibration-*.png"))) == 3
 

@@ -26,6 +26,7 @@ def test_the_example_lists_every_default():
         ("detection: {paper: {stick_sigma_mm: 99}}", "paper.stick_sigma_mm: .*20"),
         ("camera: {exposure_us: 40}", "camera: exposure_us is 40, but .* allows 30.6"),
         ("camera: {address: 10.0.0}", "camera.address"),
+        ("detecton:", "detecton: unknown key"),
         ("workers: yes", "workers: .*integer"),
         ("detection: paper", "detection: should be a section"),
         ("workers: 1\nworkers: 2", "workers is repeated on line 2"),

@@ -59,6 +59,12 @@ def test_sound_road_with_a_marking_has_no_cracks(method):
     assert (result.fragments, result.gaps) == ([], [])
 
 
+def test_strong_stripes_are_balanced_away():
+    stripes = np.random.default_rng(0).uniform(0.93, 1.07, 800)
+    (fragment,) = inspect(np.uint8(straight(30, 2)[0] * stripes * 0.9)).fragments
+    assert fragment.length_mm == pytest.approx(600, rel=0.06)
+
+
 def test_the_paper_method_finds_a_crack():
     result = inspect(straight(30, 3)[0], method="paper")
     assert length_mm(result) == pytest.approx(600, rel=0.1)

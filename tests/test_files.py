@@ -70,6 +70,8 @@ def heights(*lines):
         ({0: (9, 9), 1: (50, 80), 2: (50, 80)}, [("wrong_size", 50), 50, 50]),
         (dict.fromkeys(["f9", "f10", "f13"], (50, 80)), [50, 50, ("missing", 100), 50]),
         (dict.fromkeys([0, 2000, 6000], (50, 80)), [50, 50, ("missing", 50), 50]),
+        (heights(20, 20, 20, 60), [20, 20, 20, ("wrong_size", 20)]),
+        (dict.fromkeys(["f0_t10", "f1_t82", "f3_t225"], (50, 80)), [50, 50, ("missing", 50), 50]),
         (dict.fromkeys([1072, 1143, 1216], (50, 80)), [50, 50, 50]),
     ],
 )
@@ -85,5 +87,12 @@ def test_order_is_natural_and_stray_files_are_ignored(tmp_path):
 
 
 def test_a_dark_frame_of_a_16_bit_drive_stays_dark(tmp_path):
-    save_frames(tmp_path, np.vstack([GREY.astype(np.uint16) * 257, GREY]), 60, "{}.png")
-    assert not list(FolderSource(tmp_path).items())[1].any()
+    save_frames(tmp_path, np.vstack([GREY, GREY.astype(np.uint16) * 257, GREY]), 60, "{}.png")
+    assert [frame.any() for frame in FolderSource(tmp_path).items()] == [False, True, False]
+
+
+def test_a_hot_pixel_does_not_darken_a_12_bit_image(tmp_path):
+    deep = sound_road().astype(np.uint16) << 4
+    deep[0, 0] = 65535
+    Image.fromarray(deep).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.png")[1:], sound_road()[1:])

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from crackline.clock import Clock
+from crackline.clock import Clock, ForeignClock
 from crackline.errors import CracklineError
 from crackline.gnss import receiver
 from crackline.gnss.nmea import NmeaParser, read_fixes
@@ -30,6 +30,7 @@ from helpers import (
     METRES_PER_DEGREE_EAST,
     METRES_PER_DEGREE_NORTH,
     STARTED,
+    crackline,
     crackline_json,
     nmea_track,
     query,
@@ -154,6 +155,12 @@ def test_a_step_of_the_system_clock_changes_no_interval(monkeypatch):
     assert before_ns <= clock.now_ns() < before_ns + 60e9
 
 
+def test_fixes_that_arrive_in_a_burst_keep_their_own_times():
+    clock, arrivals_s = ForeignClock(), [50.1, 51.1, 55, 55, 55, 55.1]
+    times_ns = [clock.time_ns(n * 10**9, round(s * 1e9)) for n, s in enumerate(arrivals_s)]
+    assert np.array(times_ns) / 1e9 == pytest.approx(50.1 + np.arange(6), abs=0.002)
+
+
 def test_a_misread_gear_change_does_not_lose_the_road():
     odometer = Odometer()
     for second in range(100):
@@ -207,3 +214,17 @@ def test_a_crack_lands_on_its_own_side_of_the_track(tmp_path):
     assert (east - 8) * METRES_PER_DEGREE_EAST == pytest.approx(7, abs=0.03)
     assert (north - 50) * METRES_PER_DEGREE_NORTH == pytest.approx(0.3, abs=0.01)  # The left.
     assert rest == pytest.approx([90, 2, 0], abs=0.01)
+
+
+def test_part_of_a_recording_is_located_and_a_log_of_another_day_is_refused(tmp_path):
+    for name, start_s in (("track", 0), ("other", 86_400)):
+        (tmp_path / name).write_text(nmea_track(20, speed_m_s=3, start_s=start_s))
+    save_frames(tmp_path / "road", sound_road(14_000, 200), 2000)
+    crackline("replay", "road", "--survey", "a", "--gnss", "track", "--record", cwd=tmp_path)
+    part = ("replay", "a", "--from", 6.5, "--to", 8)
+    assert crackline_json(*part, "--survey", "b", cwd=tmp_path)["located_m"] == 1.5
+    assert (
+        crackline_json(*part, "--survey", "c", "--gnss", "track", cwd=tmp_path)["located_m"] == 1.5
+    )
+    refused = crackline(*part, "--survey", "d", "--gnss", "other", code=1, cwd=tmp_path)
+    assert "does not cover" in refused.stderr

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
-from crackline.road import Gap
+from crackline.detection.backend import choose_backend
+from crackline.detection.settings import DetectionSettings
+from crackline.optics import FlatField, Scale
+from crackline.road import Frame, Gap
 from helpers import inspect, length_mm, sound_road, with_crack
 
 NOISE = np.random.default_rng(0).normal(0, 1, (800, 800))
@@ -17,7 +20,7 @@ NOISE = np.random.default_rng(0).normal(0, 1, (800, 800))
         (255 + 0 * NOISE, "saturated"),
         (254 + 4 * NOISE, "saturated"),
         (128 + 0 * NOISE, "blank"),
-        (np.linspace(60, 160, 800) + 5 * NOISE[0] + NOISE, "blank"),
+        (np.linspace(60, 160, 800) + 5 * NOISE[0] + 1.5 * NOISE, "blank"),
     ],
 )
 def test_a_frame_without_pavement_is_a_gap(grey, cause):
@@ -67,6 +70,25 @@ def test_a_shadow_along_the_road_is_not_a_crack(edge):
     road = sound_road()
     road[:, :edge] //= 3
     assert inspect(road).fragments == []
+
+
+@pytest.mark.parametrize(("grey", "cause"), [(0, "black"), (255, "saturated")])
+@pytest.mark.parametrize("left", [1010, 1130])
+def test_a_wide_band_is_a_gap_wherever_it_lies(grey, cause, left):
+    road = sound_road(300, 4000)
+    road[:, left : left + 600] = grey
+    assert inspect(road).gaps == [Gap(0, 300, cause, "in part")]
+
+
+def test_a_frame_no_brighter_than_its_dark_level_is_a_gap():
+    dim = choose_backend(DetectionSettings()).detector(Scale(), FlatField([12] * 800, [1] * 800))
+    assert dim.inspect(Frame(0, 800, np.uint8(16 + 3 * NOISE))).gaps == [Gap(0, 800, "black")]
+
+
+def test_a_straight_crack_that_is_nearly_black_is_not_a_dead_column():
+    road = sound_road()
+    road[:, 400:420] = 2
+    assert length_mm(inspect(road)) == pytest.approx(800, rel=0.02)
 
 
 def test_a_saturated_marking_and_a_black_crack_are_not_gaps():

@@ -10,7 +10,7 @@ from crackline.calibration import Converter
 from crackline.cli.surveying import frame_message
 from crackline.optics import Scale
 from crackline.pipeline import Outcome
-from crackline.road import Event
+from crackline.road import Event, Stamp
 from crackline.sources import Missing, Standstill, lines_in
 from crackline.sources.camera import source
 from crackline.sources.camera.interface import CameraError
@@ -118,16 +118,13 @@ STEPS = st.builds(
 @pytest.mark.parametrize("generation", [1, 2])
 @given(st.lists(STEPS, max_size=25), st.integers(65_520, 65_535), st.integers(1, 3000))
 def test_chainage_is_exact_through_faults_and_wraps(generation, steps, block_id, to_wrap):
-    road = Road([GOOD, *steps, GOOD], block_id=block_id, count=2**32 - to_wrap)
+    road = Road([GOOD, *steps, GOOD, GOOD], block_id=block_id, count=2**32 - to_wrap)
     items = drive(road, generation)
     assert sum(map(lines_in, items)) == road.position_mm
-    # A racer 2 has one count for a loss and the triggers missed just after it, so that buffer
-    # may start a little off, though it ends in place.
-    scanned = [step for step in (GOOD, *steps, GOOD) if step.fate == "good"]
-    allowed = [step.missed * (generation - 1) for step in scanned if step.missed <= step.lines]
+    # A racer 2 tells of missed triggers one buffer late, so they are spread over the next.
     assert misplacement(items)[-1] == 0
-    if generation == 1 or all(step.missed <= step.lines for step in scanned):
-        assert (misplacement(items) <= allowed).all()
+    if generation == 1 or not any(step.missed for step in steps):
+        assert not misplacement(items).any()
     assert not any(estimated for _, _, estimated in gaps(items))
 
 
@@ -138,7 +135,7 @@ def test_a_loss_longer_than_the_encoder_s_wrap_is_exact(converter):
 
 
 def test_scattered_missed_triggers_are_summed_per_frame(tmp_path):
-    items = drive(Road([GOOD, *[Step(missed=2)] * 80]))
+    items = drive(Road([*[Step(missed=2)] * 80, GOOD]))
     messages = [frame_message(Outcome(frame, recorded=True), Scale()) for frame in frames(items)]
     summary = write_survey(tmp_path, messages)
     assert gaps(items) == []
@@ -184,6 +181,52 @@ def test_driving_with_a_dead_encoder_is_a_gap():
     assert gaps(items) == [("no_trigger", pytest.approx(100_000, abs=5), True)]
 
 
+def kinds(items):
+    return [item.kind for item in items if isinstance(item, Event)]
+
+
+@pytest.mark.parametrize("latched", [lambda road, step: road.count, lambda road, step: 0])
+def test_a_racer_2_counter_that_works_otherwise_adds_no_road(monkeypatch, latched):
+    monkeypatch.setattr(Road, "latched", latched)
+    road = Road([GOOD, Step(lines=40), PARKED, GOOD, Step("failed"), GOOD] * 5)
+    assert sum(map(lines_in, drive(road))) == road.position_mm
+
+
+def test_empty_buffers_that_fail_during_a_stop_add_no_wrap():
+    road = Road([GOOD, *[Step("failed", lines=0, seconds=0.5)] * 80, GOOD])
+    assert sum(map(lines_in, drive(road, 1))) == 500
+
+
+@pytest.mark.parametrize("speed_m_s", [0.2, 8])
+def test_reversing_with_an_encoder_leaves_no_gap(speed_m_s):
+    back, forth = (
+        Step("silent", 0, seconds=0.1, moved_mm=way * 100 * speed_m_s) for way in (-1, 1)
+    )
+    assert gaps(drive(Road([*[GOOD] * 9, *[back] * 400, *[forth] * 400, GOOD], gnss=True))) == []
+
+
+@pytest.mark.parametrize(
+    ("step", "gnss", "trigger", "kind", "lost_m"),
+    [
+        (Step("silent", lines=0, seconds=0.1, moved_mm=2500), True, "encoder", "no_trigger", 750),
+        (Step("failed"), False, "encoder", "buffers_failing", 75),
+        (Step("failed"), True, "gnss", "buffers_failing", 75),
+        (GOOD, False, "gnss", "no_fix", 0),
+    ],
+)
+def test_a_fault_from_the_first_metre_is_told_at_once(step, gnss, trigger, kind, lost_m):
+    items = drive(Road([step] * 300, gnss), trigger=trigger)
+    assert kinds(items) == [kind]
+    assert sum(lines for _, lines, _ in gaps(items)) / 1000 == pytest.approx(lost_m, rel=0.01)
+
+
+def test_stamps_are_when_lines_were_scanned_and_not_when_they_were_read():
+    road = Road([GOOD] * 300)
+    road.now_ns = lambda: max(road.time_ns, 2 * 10**9) if road.time_ns > 1e9 else road.time_ns
+    stamps = [item.time_ns for item in drive(road) if isinstance(item, Stamp)]
+    assert np.diff(stamps) == pytest.approx(1e7, rel=0.03)
+
+
 def free_run(speeds_m_s):
     return [Step(seconds=0.01, moved_mm=10 * speed) for speed in speeds_m_s]
 
@@ -202,6 +245,16 @@ def test_running_free_does_not_count_reversed_road_twice():
     items = drive(Road(free_run(speeds), gnss=True), trigger="gnss", line_rate_hz=25_000)
     assert sum(map(lines_in, items)) == pytest.approx(16_000, abs=20)
     assert any(isinstance(item, Standstill) for item in items)
+
+
+def test_backing_out_of_a_bay_loses_no_road_unlisted():
+    items = drive(
+        Road(free_run([-1] * 500 + [0] * 50 + [3] * 2000), gnss=True),
+        trigger="gnss",
+        line_rate_hz=25_000,
+    )
+    assert [cause for cause, _, _ in gaps(items)] == ["misread_reverse"]
+    assert sum(map(lines_in, items)) == pytest.approx(65_000, abs=100)
 
 
 def test_running_free_through_a_tunnel_leaves_an_estimated_gap():

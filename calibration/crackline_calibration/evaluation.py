@@ -25,6 +25,7 @@ def cracked_tiles(label: Array, layout: Layout, scale: Scale) -> Array:
 
 def add_image(score: Score, detector: Detector, image: Path, mask: Path) -> None:
     grey, label = read_grey(image), read_mask(mask)
+    detector.check_width(grey.shape[1])
     frame, method, scale = Frame(0, len(grey), grey), detector.method, detector.scale
     score.add(label, fragment_mask(detector.inspect(frame).fragments, scale, grey.shape))
     with detector.workspace.device.active():

@@ -28,7 +28,10 @@ class Sender:
 
     def __init__(self, path: Path, logger_alive: Callable[[], bool]) -> None:
         self._socket, self._logger_alive = _socket(zmq.DEALER, 0), logger_alive
-        self._socket.connect(f"ipc://{path}")
+        try:
+            self._socket.connect(f"ipc://{path}")
+        except zmq.ZMQError as error:
+            raise CracklineError(f"cannot connect to {path}: {error}") from error
         self._sent = self._acknowledged = 0
 
     def send(self, body: Body) -> None:

@@ -2,6 +2,9 @@
 
 import time
 
+MAX_DRIFT = 2e-4  # Between two quartz clocks.
+MAX_DELAY_NS = 15 * 10**9  # Any more, and it is the device's clock that has been reset.
+
 
 class Clock:
     """Starts at the system's time, then runs steadily, so that a step of it changes nothing."""
@@ -11,3 +14,22 @@ class Clock:
 
     def now_ns(self) -> int:
         return time.monotonic_ns() + self._offset_ns
+
+
+class ForeignClock:
+    """Turns a device's own times into ours, whatever delayed its messages on the way.
+
+    The message that was delayed least shows the difference between the clocks best.
+    """
+
+    def __init__(self) -> None:
+        self._offset_ns: int | None = None
+        self._last_ns = 0
+
+    def time_ns(self, device_ns: int, arrived_ns: int) -> int:
+        offset_ns = arrived_ns - device_ns
+        if self._offset_ns is not None and offset_ns - self._offset_ns < MAX_DELAY_NS:
+            drift_ns = round(MAX_DRIFT * max(device_ns - self._last_ns, 0))
+            offset_ns = min(offset_ns, self._offset_ns + drift_ns)
+        self._offset_ns, self._last_ns = offset_ns, device_ns
+        return device_ns + offset_ns

@@ -1,6 +1,7 @@
 """Reads and validates `config.yaml`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from crackline.recording.settings import RecordingSettings
 from crackline.sources.camera.settings import CameraSettings
 
 MAX_BYTES = 100_000
+_SECTIONS = {"scale", "camera", "gnss", "recording", "detection", "imagery", "refined", "paper"}
 _PATH_KEYS = {"calibration", "surveys", "emulator_images", "features", "source", "models"}
 _MESSAGES = {
     "extra_forbidden": "unknown key",
@@ -59,8 +61,8 @@ class _Loader(yaml.SafeLoader):
             if key.value == "serial" and value.tag.endswith((":int", ":float")):
                 value.tag = "tag:yaml.org,2002:str"
         mapping = super().construct_mapping(node, deep)
-        # A key with nothing after it, such as a section whose lines are commented out, is unset.
-        return {str(key): value for key, value in mapping.items() if value is not None}
+        # A section whose lines are all commented out is no mistake.
+        return {str(k): {} if v is None and k in _SECTIONS else v for k, v in mapping.items()}
 
 
 def _anchor_paths(section: object, folder: Path) -> None:
@@ -69,7 +71,7 @@ def _anchor_paths(section: object, folder: Path) -> None:
         for key, value in section.items():
             _anchor_paths(value, folder)
             if key in _PATH_KEYS and isinstance(value, str) and "://" not in value:
-                section[key] = folder / Path(value).expanduser()
+                section[key] = folder / os.path.expanduser(value)  # noqa: PTH111 (it never raises)
 
 
 def _parse(path: Path) -> str:

@@ -146,11 +146,12 @@ class GreyReader:
     def to_8_bits(self, pixels: Array, path: Path) -> Array:
         if pixels.dtype == np.uint8:
             return pixels
-        used = max(self._bits, int(pixels.max()).bit_length())
-        if used > _SENSOR_BITS[-1] or pixels.min() < 0:
+        if pixels.max() >= 2 ** _SENSOR_BITS[-1] or pixels.min() < 0:
             raise ImageError(path, "holds values beyond 16 bits")
+        # A percentile, so that one hot pixel does not darken the rest.
+        used = max(self._bits, int(np.percentile(pixels[::7, ::3], 99.9)).bit_length())
         self._bits = min(bits for bits in _SENSOR_BITS if bits >= used)
-        return np.asarray(pixels >> (self._bits - 8), np.uint8)
+        return np.asarray(np.minimum(pixels >> (self._bits - 8), 255), np.uint8)
 
 
 def read_grey(path: Path) -> Array:

@@ -20,6 +20,7 @@ Cause = Literal[
     "camera_away",
     "no_trigger",
     "no_fix",
+    "misread_reverse",
     "overload",
     "not_recorded",
 ]

@@ -12,7 +12,7 @@ def test_it_compiles_without_warnings(source, architecture):
     _, program = nvrtc.nvrtcCreateProgram(source.read_bytes(), source.name.encode(), 0, [], [])
     options = [option.encode() for option in (*COMPILE_OPTIONS, f"-arch={architecture}")]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
     assert log.strip(b" \0") == b""
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS

@@ -55,6 +55,12 @@ def test_fp16_networks_pass_the_self_check(trt):
     assert choose_backend(DetectionSettings(device="gpu")).name == "cuda+tensorrt"
 
 
+def test_if_tensorrt_fails_the_kernels_still_run_on_the_gpu(trt, monkeypatch, caplog):
+    monkeypatch.setattr(trt.Builder, "build_serialized_network", lambda *_: None)
+    assert choose_backend(DetectionSettings()).name == "cuda+onnxruntime"
+    assert "cannot build an engine" in caplog.text
+
+
 def test_an_engine_is_built_once_and_again_if_damaged(trt):
     before = builds(trt)
     run_selector(trt)

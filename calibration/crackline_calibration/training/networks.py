@@ -102,9 +102,13 @@ class Tdcnn(nn.Module):
         """Take every convolution from ImageNet, and freeze the first."""
         weights = load_file(hf_hub_download(IMAGENET_MODEL, "model.safetensors"))
         weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)  # Grey is R = G = B.
-        self.load_state_dict(
-            {name: weights.get(name, own) for name, own in self.state_dict().items()}
-        )
+        state = self.state_dict()
+        for name, own in state.items():
+            weight = weights.get(name, own)
+            # The published filters are so large that our steps would hardly move them. Batch
+            # normalisation follows each, so their size means nothing.
+            state[name] = weight * own.norm() / weight.norm() if own.ndim == 4 else weight
+        self.load_state_dict(state)
         self.conv1.requires_grad_(False)
 
     def forward(self, grey: Tensor) -> Tensor:

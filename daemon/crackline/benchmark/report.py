@@ -65,8 +65,8 @@ def measure(
 ) -> Report:
     frame_lines, width_px = frame_shape
     detectors = [backend.detector(scale) for _ in range(workers)]
-    detectors[0].check_frames(frame_lines, width_px)
     for detector in detectors:  # Compiling and first allocations are start-up, not a frame's cost.
+        detector.prepare(frame_lines, width_px)
         list(Pipeline([detector], width_px, frame_lines).inspections(items[:8]))
     serial = list(Pipeline(detectors[:1], width_px, frame_lines).inspections(items))
     pipeline, started_s = Pipeline(detectors, width_px, frame_lines), time.perf_counter()

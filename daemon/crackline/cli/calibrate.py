@@ -1,5 +1,6 @@
 """`crackline calibrate`."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -96,9 +97,19 @@ def _pulses(run: str) -> float:
     if not Path(run).is_dir():
         return number(run, 1, 1e12, "RUN", "a survey or a number of pulses")
     with reading(Path(run)) as database:
-        if summarise(database).estimated_m:
-            raise CracklineError(f"part of {run} has an estimated length; drive it again")
-        (stored,) = database.execute("SELECT calibration_json FROM survey").fetchone()
+        summary, query = summarise(database), "SELECT calibration_json, settings_json FROM survey"
+        stored, settings = database.execute(query).fetchone()
+        counted = summary.source.startswith("camera") and not summary.simulated
+        if not (
+            counted
+            and json.loads(settings)["camera"]["trigger"] == "encoder"
+            and summary.distance_m
+        ):
+            raise CracklineError(f"{run} is not a run on which the camera counted encoder pulses")
+        if summary.estimated_m or summary.outcome != "complete":
+            raise CracklineError(
+                f"{run} is unfinished, or partly of estimated length; drive it again"
+            )
         return len(span_of(database)) / Calibration.decode(stored, run).converter.lines_per_pulse
 
 

@@ -32,13 +32,16 @@ def evaluate(
     config: ConfigOption = None,
 ) -> None:
     """Score detection against labelled images, and print JSON."""
+    from crackline.calibration import Calibration
     from crackline.detection.backend import choose_backend
     from crackline.images import labelled_pairs
     from crackline_calibration.evaluation import add_image
     from crackline_calibration.scoring import Score
 
     settings, pairs = configure(config, method, mm_per_px), labelled_pairs(labelled)
-    detector, score = choose_backend(settings.detection).detector(settings.scale), Score()
+    calibration, score = Calibration.load(settings.calibration), Score()
+    scale = calibration.scale(settings.scale)
+    detector = choose_backend(settings.detection).detector(scale, calibration.flat_field)
     with progress("Evaluating", len(pairs)) as advance:
         for image, mask in pairs:
             add_image(score, detector, image, mask)

@@ -18,12 +18,14 @@ from crackline.gnss.odometer import track_lines
 from crackline.images import SUFFIXES, write_png
 from crackline.optics import Scale
 from crackline.recording.reader import RecordingSource
-from crackline.road import speed_kmh
+from crackline.road import Fix, Stamp, speed_kmh
 from crackline.sources import Item, Source, lines_in, playback
 from crackline.sources.folder import FolderSource
 from crackline.sources.stacks import RawSource, TiffSource
 from crackline.survey.database import FILE_NAME, SCAN_FOLDER, reading
 from crackline.survey.reader import fragments_on, span_of
+
+LATE_LOG_NS = 600 * 10**9  # How long after a recording a log may have been started.
 
 
 def _span(survey: Path) -> range | None:
@@ -86,23 +88,34 @@ class Playback:
         end = self.to_m if math.isinf(self.to_m) else round(self.to_m * lines_per_m)
         fixes = read_fixes(self.gnss) if self.gnss else None
         if isinstance(source, RecordingSource):
-            source.skip_to(start)
+            source.skip_to(start - playback.CONTEXT_LINES)
         elif self.pace == "recorded" and not fixes:
             raise CracklineError(f"{source.description} has no times; give --speed in km/h")
         items: Iterable[Item] = source.items()
         if fixes and recorded:
-            items = playback.with_fixes(items, fixes)
+            items = playback.with_fixes(items, _on_own_clock(fixes, source))
         elif fixes:
             items = playback.along_track(items, 0, track_lines(fixes, scale.along_mm))
         if start > source.first_line or not math.isinf(end):
             items = _not_empty(playback.clipped(items, source.first_line, start, end), source)
         if self.pace == "recorded":
-            return playback.paced_as_recorded(items, stop), start
+            return playback.paced_as_recorded(items, start, end, stop), start
         lines_per_s = (
             None if isinstance(self.pace, str) else self.pace / speed_kmh(1 / lines_per_m, 1)
         )
         items = playback.paced(items, lines_per_s, stop)
         return items if recorded or fixes else playback.stamped(items, start, Clock()), start
+
+
+def _on_own_clock(fixes: list[Fix], source: Source) -> list[Fix]:
+    """Time a log by a recording's clock. Its own first fix, if any, shows how wrong that was."""
+    opening = playback.clipped(source.items(), 0, 0, playback.CONTEXT_LINES)
+    timed = [item for item in opening if isinstance(item, Stamp | Fix)]
+    error_ns = next((each.time_ns - each.utc_ns for each in timed if isinstance(each, Fix)), 0)
+    start_ns = timed[0].time_ns - error_ns if timed else 0
+    if not fixes[0].utc_ns - LATE_LOG_NS <= start_ns <= fixes[-1].utc_ns:
+        raise CracklineError(f"the --gnss log does not cover the time of {source.description}")
+    return [replace(fix, time_ns=fix.utc_ns + error_ns) for fix in fixes]
 
 
 def _not_empty(items: Iterable[Item], source: Source) -> Iterable[Item]:

@@ -106,7 +106,8 @@ class Surveyor:
     ) -> dict[str, float]:
         """Survey `items`, which come from `source`. Return the speed, and CPU cost per frame."""
         config, started = self.config, self._started(source, first_line)
-        self.detectors[0].check_frames(config.frame_lines, source.width_px)
+        for detector in self.detectors:
+            detector.prepare(config.frame_lines, source.width_px)
         self.logger.send(started)
         self.logger.wait()
         with ExitStack() as stack:

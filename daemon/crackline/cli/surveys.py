@@ -5,11 +5,14 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from crackline.cli.common import ConfigOption, JsonOption, configure, stop_on_signal
+
+if TYPE_CHECKING:
+    from crackline.survey.reader import Summary
 
 _OUTCOMES = {
     "open": "unfinished: it is still running, or was cut short",
@@ -17,7 +20,9 @@ _OUTCOMES = {
 }
 
 
-def print_summary(survey: Path, as_json: bool, figures: dict[str, float] | None = None) -> None:
+def print_summary(
+    survey: Path, as_json: bool, figures: dict[str, float] | None = None
+) -> "Summary":
     from crackline.survey.database import reading
     from crackline.survey.reader import summarise
 
@@ -25,7 +30,7 @@ def print_summary(survey: Path, as_json: bool, figures: dict[str, float] | None 
         summary = summarise(database)
     if as_json:
         print(json.dumps(asdict(summary) | (figures or {})))
-        return
+        return summary
     causes = ", ".join(f"{cause} {m:.3f} m" for cause, m in summary.gap_m_by_cause.items())
     rows = {
         "Survey": survey,
@@ -49,6 +54,7 @@ def print_summary(survey: Path, as_json: bool, figures: dict[str, float] | None 
         rows["Speed"] = f"{figures['speed_kmh']:.0f} km/h from source to database"
     for name, value in rows.items():
         print(f"{name:<11}{value}")
+    return summary
 
 
 def status(survey: Path, as_json: JsonOption = False, config: ConfigOption = None) -> None:

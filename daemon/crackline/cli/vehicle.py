@@ -78,7 +78,8 @@ def run(
             typer.echo(f"Surveying into {survey} from {source.description}.", err=True)
             figures = crew.drive(source, source.items(), 0, settings.recording.enabled, live=True)
         crew.end(complete=True)
-    print_summary(survey, as_json, figures)
+    if not print_summary(survey, as_json, figures).distance_m:
+        raise CracklineError("no road was scanned; if the vehicle moved, run `crackline doctor`")
 
 
 def doctor(as_json: JsonOption = False, config: ConfigOption = None) -> None:

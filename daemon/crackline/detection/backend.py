@@ -57,23 +57,28 @@ def gpu_absence() -> str | None:
     return None if devices else "CUDA finds no GPU"
 
 
+def _self_check(gpu: Backend) -> str | None:
+    reference = replace(gpu, name="cpu").detector(Scale())
+    try:
+        return disagreement(reference, gpu.detector(Scale()))
+    except Exception as error:  # CuPy, NVRTC and TensorRT each raise their own kinds.
+        return f"{type(error).__name__}: {error}"
+
+
 def choose_backend(settings: DetectionSettings) -> Backend:
-    """Use the GPU if there is one and it finds the CPU's cracks in a built-in frame."""
+    """Use the fastest backend that finds the CPU's cracks in a built-in frame."""
     cpu = Backend("cpu", settings, Models.load(settings.models))
     if settings.device == "cpu":
         return cpu
     problem = gpu_absence()
     if problem is None:
-        gpu = replace(cpu, name="cuda+tensorrt" if find_spec("tensorrt") else "cuda+onnxruntime")
-        reference = cpu.detector(Scale())
-        try:
-            problem = disagreement(reference, gpu.detector(Scale()))
-        except Exception as error:  # CuPy, NVRTC and TensorRT each raise their own kinds.
-            problem = f"{type(error).__name__}: {error}"
-        if problem is None:
-            return gpu
-        if settings.device == "auto":
-            _log.error("THE GPU FAILED ITS SELF-CHECK, so the CPU does the work: %s", problem)
+        candidates = [replace(cpu, name="cuda+tensorrt")] if find_spec("tensorrt") else []
+        for gpu in (*candidates, replace(cpu, name="cuda+onnxruntime")):
+            if (problem := _self_check(gpu)) is None:
+                return gpu
+            _log.error("THE GPU FAILED ITS SELF-CHECK with %s: %s", gpu.name, problem)
     if settings.device == "gpu":
         raise CracklineError(f"detection.device is gpu, but the GPU cannot be used: {problem}")
+    if find_spec("cupy"):  # Whoever installed it expects a GPU.
+        _log.warning("The CPU does the work, because the GPU cannot be used: %s", problem)
     return cpu

@@ -6,8 +6,8 @@ import numpy as np
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX
 
-# Keeps sensor noise on a featureless surface from being stretched into texture.
-CONTRAST_FLOOR_GREY = 4.0
+# Keeps noise on a featureless surface from being stretched into texture: 4 grey levels in 128.
+CONTRAST_FLOOR_SHARE = 1 / 32
 
 
 def local_contrast(moments: Array) -> Array:
@@ -17,5 +17,6 @@ def local_contrast(moments: Array) -> Array:
     """
     mean = moments[..., 0] / CELL_PX**2
     variance = np.maximum(moments[..., 1] / CELL_PX**2 - mean**2, 0)
-    gain = 1 / np.sqrt(variance + CONTRAST_FLOOR_GREY**2)
-    return np.dstack([cv2.medianBlur(plane.astype(np.float32), 5) for plane in (mean, gain)])
+    level = cv2.medianBlur(mean.astype(np.float32), 5)
+    gain = 1 / np.sqrt(variance + (CONTRAST_FLOOR_SHARE * np.maximum(level, 1)) ** 2)
+    return np.dstack([level, cv2.medianBlur(gain.astype(np.float32), 5)])

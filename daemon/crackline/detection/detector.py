@@ -20,7 +20,7 @@ from crackline.detection.tracing import Tracer
 from crackline.detection.voting import Voting
 from crackline.errors import CracklineError
 from crackline.optics import FlatField, LensScale, Scale
-from crackline.road import Fragment, Frame, Gap
+from crackline.road import Fragment, Frame, Gap, runs
 from crackline_kernels.array import Array
 from crackline_kernels.workspace import Device, Workspace
 
@@ -100,10 +100,14 @@ class Detector:
                 f"the lines are {width_px} px wide, but the calibration is for {others.pop()}"
             )
 
-    def check_frames(self, frame_lines: int, width_px: int) -> None:
-        """Refuse frames of the wrong width, or that would be too large with their margins."""
+    def prepare(self, frame_lines: int, width_px: int) -> None:
+        """Refuse frames that cannot work, and size buffers and engines before the road starts."""
+        shape = (frame_lines + 2 * self.margin_lines, width_px)
         self.check_width(width_px)
-        _check_size((frame_lines + 2 * self.margin_lines, width_px), self.scale)
+        _check_size(shape, self.scale)
+        self.inspect(
+            Frame(0, shape[0], np.random.default_rng(0).integers(96, 160, shape, np.uint8))
+        )
 
     def balance(self, frame: Frame) -> tuple[Inspection, Canvas | None]:
         """Judge and balance a frame, on the active device. A blind frame gets no canvas."""
@@ -115,9 +119,15 @@ class Detector:
         rows, gaps = judge_lines(device, raw, frame, scale, self.settings.imagery)
         result = Inspection(gaps, self._illumination.profile(device, raw, rows))
         if not result.profile.any():
+            # Lines that seemed lit may be no brighter than the flat field's dark level.
+            unseen = np.ones(frame.lines, bool)
+            for gap in gaps:
+                unseen[gap.first_line - frame.first_line :][: gap.lines] = False
+            gaps += [Gap(frame.first_line + a, b - a, "black") for a, b in runs(unseen).tolist()]
+            gaps.sort(key=lambda gap: gap.first_line)
             return result, None
         layout = Layout.of(frame, scale, rows, result.profile > 0, self.method.tile_px)
-        darks, gains = self._illumination.darks_and_gains(result.profile)
+        darks, gains = self._illumination.darks_and_gains(result.profile, self.method.balances)
         return result, Canvas.balanced(self.workspace, raw, darks, gains, layout)
 
     def inspect(self, frame: Frame) -> Inspection:

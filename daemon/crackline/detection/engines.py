@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import threading
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -68,7 +69,7 @@ class TensorRtNetwork:
             logging.getLogger(__name__).warning("Building %s, which may take minutes.", path)
             plan = build_plan(self._trt, self._onnx, shapes)
             path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(f".{os.getpid()}.partial")
+            partial = path.with_suffix(f".{threading.get_native_id()}.partial")
             partial.write_bytes(plan)
             partial.replace(path)
             engine = self._runtime.deserialize_cuda_engine(plan)
@@ -79,8 +80,12 @@ class TensorRtNetwork:
 
     def run(self, batch: Array) -> Array:
         """`batch` must start its allocation, since TensorRT needs 256-byte alignment."""
-        largest = tuple(map(max, self._shapes.largest, batch.shape))
-        if largest != self._shapes.largest:
+        sizes = list(zip(batch.shape, self._shapes.largest, strict=True))
+        if any(size > most for size, most in sizes):
+            # Frames vary by a few rows, and none of them should cost another build.
+            largest = tuple(
+                most if size <= most else (size // 256 + 2) * 256 for size, most in sizes
+            )
             self._load(self._shapes._replace(largest=largest))
         context = self._context
         if not context.set_input_shape(INPUT, batch.shape):

@@ -13,7 +13,8 @@ LAMP_MEDIAN_MM = 400
 BIN_MM = 8
 # A column's own mean counts only this far, which covers a sensor's stripes and spares a crack.
 STRIPE_SHARE = 0.06
-DEAD_WITHIN_GREY = 3
+STRONG_STRIPES_SHARE = 0.025  # The median step between columns. The networks are trained up to it.
+DEAD_WITHIN_GREY = 1  # Even the darkest crack is not this black along a whole frame.
 
 
 def _lamp(means: Array, across_mm: float) -> Array:
@@ -43,11 +44,21 @@ class Illumination:
         device.column_sums(raw, device.upload(rows), sums)
         means = device.download(sums) / max(len(rows), 1)
         live = (means > DEAD_WITHIN_GREY) & (means < 255 - DEAD_WITHIN_GREY) & (self._gains > 0)
+        black = np.pad(means < self._black_grey, 1)
+        live &= ~black[1:-1] | black[:-2] | black[2:]  # Nor is a hairline black at all.
         means = (means - self._darks) * self._gains
         lamp = _lamp(means, self._across_mm)
         levels = np.clip(means, lamp * (1 - STRIPE_SHARE), lamp * (1 + STRIPE_SHARE))
         return np.asarray(levels * (live & (lamp >= self._black_grey)), np.float16)
 
-    def darks_and_gains(self, profile: Array) -> tuple[Array, Array]:
-        gains = self._gains * BALANCED_GREY / np.maximum(profile.astype(np.float32), 1)
-        return np.full(len(profile), self._darks), np.asarray(gains, np.float32)
+    def darks_and_gains(self, profile: Array, always: bool) -> tuple[Array, Array]:
+        """Return what balances each column: to 128 if `always`, or if the stripes are strong.
+
+        Otherwise the networks' local level does that job. It is fixed to the road, whereas the
+        profile's noise would tip faint cracks in or out according to where frames are cut.
+        """
+        levels, gains = np.maximum(profile.astype(np.float32), 1), self._gains
+        steps = np.diff(np.log(levels[profile > 0]))
+        if always or (len(steps) and np.median(np.abs(steps)) > STRONG_STRIPES_SHARE):
+            gains = gains * BALANCED_GREY / levels
+        return np.full(len(profile), self._darks), np.full(len(profile), gains, np.float32)

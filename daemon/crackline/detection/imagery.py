@@ -1,5 +1,6 @@
 """Decides which lines show pavement. The others are gaps, never sound road."""
 
+import cv2
 import numpy as np
 
 from crackline.detection.settings import ImagerySettings
@@ -9,12 +10,20 @@ from crackline_kernels.array import Array
 from crackline_kernels.imagery import BLACK, BLANK, SATURATED, USABLE
 from crackline_kernels.workspace import Device
 
-STRIP_MM = 250  # Wider than a lane marking, which may saturate.
+STRIP_MM = 64
+MIN_FAULT_STRIPS = 3  # Wider than a lane marking, which may saturate.
 DEAD_WIDTH_SHARE = 0.9
 # A fault over part of the width must outlast the widest crack, which may itself be black.
 MIN_PARTIAL_FAULT_MM = 60
 MIN_USABLE_MM = 20  # Less road than this between two faults cannot show a crack.
 _CAUSES: dict[int, Cause] = {BLACK: "black", SATURATED: "saturated", BLANK: "blank"}
+
+
+def _unusable_share(faulty: Array) -> Array:
+    """Return the share of each line that lies in wide enough runs of faulty strips."""
+    run = np.ones((1, MIN_FAULT_STRIPS if faulty.shape[1] >= MIN_FAULT_STRIPS else 1), np.uint8)
+    cores = cv2.erode(faulty.view(np.uint8), run, borderValue=0)
+    return np.asarray(np.count_nonzero(cv2.dilate(cores, run), axis=1) / faulty.shape[1])
 
 
 def judge_lines(
@@ -39,7 +48,7 @@ def judge_lines(
     for gap in frame.gaps:
         row = gap.first_line - frame.top_line
         supplied[max(row, 0) : max(row + gap.lines, 0)] = False
-    share = (faults != USABLE).mean(axis=1) * supplied
+    share = _unusable_share(faults != USABLE) * supplied
     dead = share >= DEAD_WIDTH_SHARE
     lost = dead.copy()
     for start, stop in runs(share > settings.max_unusable_width_share):

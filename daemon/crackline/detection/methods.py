@@ -34,6 +34,7 @@ def _tokens(canvas: Canvas, found: tuple[Array, Array]) -> Array:
 
 class Refined:
     tile_px = TILE_PX
+    balances = False  # Only against strong stripes.
     # Longer than the least crack, plus the context that the networks read.
     margin_mm = 128
 
@@ -97,6 +98,7 @@ def block_maxima(tiles: Array) -> Array:
 
 class Paper:
     tile_px = BLOCK_STEP_PX
+    balances = True
     margin_mm = 400  # Three blocks in a row.
     trusted_weight = 256  # Only ridges count.
     min_evidence_mm = 0.0

@@ -18,7 +18,7 @@ def _between(default: float, least: float, most: float) -> float:
 class ImagerySettings:
     black_below_grey: float = _between(10, 0, 100)
     saturated_above_grey: float = _between(245, 150, 255)
-    blank_below_texture_grey: float = _between(1.5, 0, 20)
+    blank_below_texture_grey: float = _between(2.4, 0, 20)
     max_unusable_width_share: float = _between(0.1, 0, 0.9)
 
 

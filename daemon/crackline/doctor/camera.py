@@ -47,7 +47,8 @@ def _link(
         "link speed",
         top_hz >= lines_per_s,
         f"{name} at {mbit_s} Mbit/s carries {speed_kmh(top_hz * line_m, 1):.1f} km/h",
-        "Check the cable, raise camera.packet_bytes, use a faster link, or scan a line every 2 mm.",
+        "Check the cable, raise camera.packet_bytes, use a faster link, or run "
+        "`crackline calibrate distance --line-mm 2`.",
     )
     yield judge(
         "MTU",
@@ -83,7 +84,7 @@ def examine(
     try:
         with closing(open_camera()) as camera:
             set_up(camera, settings, calibration.converter)
-            top_hz = min(top_hz, top_line_rate_hz(camera) or top_hz)
+            top_hz = min(top_hz, top_line_rate_hz(camera))
             yield Check("camera", "ok", f"{camera.name} took every setting")
             yield from _link(camera, settings, lines_per_s, line_m)
     except CracklineError as error:
@@ -95,7 +96,8 @@ def examine(
         "line rate",
         top_hz >= lines_per_s,
         f"{top_hz:.0f} lines/s, which is {speed_kmh(top_hz * line_m, 1):.1f} km/h",
-        "Raise camera.line_rate_hz, scan a line every 2 mm, or lower survey_speed_kmh.",
+        "Raise camera.line_rate_hz, lower survey_speed_kmh, or run "
+        "`crackline calibrate distance --line-mm 2`.",
     )
     longest_us = settings.max_exposure_us if settings.auto_exposure else settings.exposure_us
     allowed_us = 1e6 / lines_per_s - LINE_OVERHEAD_US

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import serial
 
-from crackline.clock import Clock
+from crackline.clock import Clock, ForeignClock
 from crackline.errors import CracklineError
 from crackline.gnss.nmea import NmeaParser, read_fixes
 from crackline.gnss.settings import GnssSettings
@@ -100,7 +100,7 @@ class Receiver:
             self._closing.wait(RETRY_S)
 
     def _read(self, descriptor: int) -> None:
-        parser, silent_s = NmeaParser(), 0.0
+        parser, satellites, silent_s = NmeaParser(), ForeignClock(), 0.0
         while not self._closing.is_set():
             if not select.select([descriptor], [], [], POLL_S)[0]:
                 if (silent_s := silent_s + POLL_S) > SILENCE_S:
@@ -109,5 +109,8 @@ class Receiver:
             arrived_ns = self._clock.now_ns() - round(self._settings.latency_ms * 1e6)
             if not (data := os.read(descriptor, 4096)):
                 raise ConnectionError("it closed the connection")
-            self._fixes.extend(parser.feed(data, arrived_ns))
+            for fix in parser.feed(data, arrived_ns):
+                self._fixes.append(
+                    replace(fix, time_ns=satellites.time_ns(fix.utc_ns, fix.time_ns))
+                )
             silent_s, self.problem = 0.0, None

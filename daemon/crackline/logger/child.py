@@ -25,10 +25,13 @@ def logger_for(survey: Path, socket: Path | None = None) -> Iterator[Sender]:
         return
     with tempfile.TemporaryDirectory(prefix="crackline-") as private:
         socket = Path(private) / "logger"
-        options = [f"--survey={survey}", f"--socket={socket}", f"--parent={os.getpid()}"]
+        options = [f"--survey={survey.absolute()}", f"--socket={socket}", f"--parent={os.getpid()}"]
         # A session of its own keeps Ctrl-C from it until the last frames are committed.
+        # An empty working folder keeps the user's own files off its import path.
         process = subprocess.Popen(
-            [sys.executable, "-m", "crackline", "log", *options], start_new_session=True
+            [sys.executable, "-m", "crackline", "log", *options],
+            start_new_session=True,
+            cwd=private,
         )
         try:
             with closing(Sender(socket, lambda: process.poll() is None)) as sender:

@@ -36,15 +36,14 @@ def _usual_size(paths: list[Path]) -> tuple[int, int, bool]:
 
 def _missing_before(paths: list[Path]) -> dict[Path, int]:
     """Count the numbers skipped before each file, where the names count in even steps."""
-    steps = {}
-    for earlier, later in pairwise(paths):
-        one, other = (re.split(r"(\d+)", path.stem.casefold()) for path in (earlier, later))
-        differing = [
-            n for n, pair in enumerate(zip(one, other, strict=False)) if len(set(pair)) > 1
-        ]
-        if len(one) == len(other) and len(differing) == 1 and differing[0] % 2:
-            steps[later] = int(other[differing[0]]) - int(one[differing[0]])
-    unit = min((step for step in steps.values() if step > 0), default=1)
+    forms = {path: re.sub(r"\d+", "0", path.stem.casefold()) for path in paths}
+    usual = Counter(forms.values()).most_common(1)[0][0]
+    alike = [path for path in paths if forms[path] == usual]
+    fields = zip(*(map(int, re.findall(r"\d+", path.stem)) for path in alike), strict=True)
+    # The counter is the first number that rises from each name to the next.
+    counter = next((field for field in fields if all(a < b for a, b in pairwise(field))), ())
+    steps = {path: b - a for path, (a, b) in zip(alike[1:], pairwise(counter), strict=False)}
+    unit = min(steps.values(), default=1)
     # Times of day are uneven, and say nothing of missing frames.
     if any(step % unit for step in steps.values()):
         return {}
@@ -72,6 +71,9 @@ class FolderSource:
 
     def items(self) -> Iterator[Item]:
         reader, line = GreyReader(), 0
+        for path in self.paths[len(self.paths) // 2 :: max(len(self.paths) // 4, 1)]:
+            with suppress(ImageError):  # A drive may start in the dark, which hides its bit depth.
+                reader.read(path)
         for path in self.paths:
             if files := self._missing.get(path):
                 yield self._lost(
@@ -93,8 +95,8 @@ class FolderSource:
             return self._lost(1, "unreadable", str(error))
         height, width = pixels.shape
         # A recording may start or stop within a frame. Elsewhere, a short one has lost lines.
-        at_an_end = path in (self.paths[0], self.paths[-1])
-        if width != self.width_px or (self._even and height != self._height and not at_an_end):
+        slack = self._height - 1 if path in (self.paths[0], self.paths[-1]) else 1
+        if width != self.width_px or (self._even and abs(height - self._height) > slack):
             sizes = f"is {width} x {height} px, but the frames are {self.width_px} x {self._height}"
             return self._lost(1, "wrong_size", f"{path}: {sizes}")
         return pixels

@@ -11,21 +11,29 @@ from crackline.clock import Clock
 from crackline.road import Fix, Stamp
 from crackline.sources import Item, Missing, lines_in
 
+CONTEXT_LINES = 100_000  # Enough road to hold a fix.
+
 
 def clipped(items: Iterable[Item], line: int, start: int, stop: float) -> Iterator[Item]:
-    """Keep lines `start` to `stop` of a stream that begins at `line`."""
+    """Keep lines `start` to `stop` of a stream that begins at `line`.
+
+    Stamps and fixes on either side stay, since positions are interpolated between them.
+    """
+    beyond = 0
     for item in items:
         count = lines_in(item)
         skipped, end = max(start - line, 0), int(min(stop - line, count))
         line += count
-        if isinstance(item, np.ndarray | Missing):
-            if skipped < end and isinstance(item, Missing):
-                yield replace(item, lines=end - skipped)
-            elif skipped < end and isinstance(item, np.ndarray):
-                yield item[skipped:end]
-        elif not isinstance(item, Stamp) or item.line > start:
+        if isinstance(item, np.ndarray) and skipped < end:
+            yield item[skipped:end]
+        elif isinstance(item, Missing) and skipped < end:
+            yield replace(item, lines=end - skipped)
+        elif isinstance(item, Stamp):
+            yield item if start < item.line <= stop else replace(item, missed_lines=0)
+        elif not isinstance(item, np.ndarray | Missing):
             yield item
-        if line >= stop:
+            beyond = CONTEXT_LINES if isinstance(item, Fix) else beyond
+        if line >= stop + beyond:
             return
 
 
@@ -39,10 +47,10 @@ def paced(items: Iterable[Item], lines_per_s: float | None, stop: Event) -> Iter
         yield item
 
 
-def paced_as_recorded(items: Iterable[Item], stop: Event) -> Iterator[Item]:
+def paced_as_recorded(items: Iterable[Item], start: int, end: float, stop: Event) -> Iterator[Item]:
     offset_s = None
     for item in items:
-        if isinstance(item, Stamp):
+        if isinstance(item, Stamp) and start <= item.line <= end:
             offset_s = offset_s or time.monotonic() - item.time_ns / 1e9
             stop.wait(item.time_ns / 1e9 + offset_s - time.monotonic())
         if stop.is_set():
@@ -70,7 +78,7 @@ def along_track(items: Iterable[Item], line: int, track: list[tuple[int, Fix]]) 
 
 
 def with_fixes(items: Iterable[Item], fixes: list[Fix]) -> Iterator[Item]:
-    """Put other fixes in place of a recording's own, matching their time to its stamps'."""
+    """Put other fixes, on the same clock as a recording's stamps, in place of its own."""
     remaining, begun = iter(fixes), False
     fix = next(remaining, None)
     for item in items:

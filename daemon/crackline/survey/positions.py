@@ -74,7 +74,7 @@ class Track:
         known = np.where(outage, bridgeable, beyond_m <= leg_m + reach_m)
         quality = np.where(along_m < leg_m / 2, self.quality[leg], self.quality[leg + 1])
         rows = np.column_stack(
-            [latitude, longitude, (back + 180) % 360, quality, outage | (beyond_m > 0)]
+            [latitude, longitude, (back + 180) % 360, quality, outage | ~straight | (beyond_m > 0)]
         )
         return np.where(known[:, None], rows, np.nan)
 

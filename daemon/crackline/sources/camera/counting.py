@@ -26,35 +26,53 @@ class LineCounter:
     """Follows one connection; a camera's counters start afresh with the next."""
 
     def __init__(self, counters: Counters) -> None:
-        self._counters, self._failed = counters, 0
+        self._counters, self._failed, self._timed_out = counters, 0, 0
         self._block_id: int | None = None
         self._running: int | None = None
+        self._lines = self._balance = 0
 
-    def count_failure(self) -> None:
+    def count_failure(self, timed_out: bool) -> None:
+        """A buffer that the camera sent for want of lines holds few of them, or none."""
         self._failed += 1
+        self._timed_out += timed_out
 
     @property
     def failed_lines(self) -> int:
-        """The lines in the buffers that have failed since the last good one."""
+        """The most lines that the buffers which failed since the last good one can have held."""
         return self._failed * self._counters.buffer_lines
 
     def count(self, grab: Grab, lines: int) -> tuple[int, int]:
-        """Return the lines lost before a good buffer, and the triggers missed within it."""
+        """Return the lines lost before a good buffer, and the missed triggers to spread over it."""
         counters, lost = self._counters, self.failed_lines
         if self._block_id is not None:
             step = grab.block_id - self._block_id
             skipped = (step if step > 0 else step % BLOCK_IDS) - 1
             lost = max(lost, skipped * counters.buffer_lines)
         triggers = grab.chunks.get(counters.triggers_chunk or "", lines)
-        running = grab.chunks.get(counters.running_chunk or "")
+        missed, running = triggers - lines, grab.chunks.get(counters.running_chunk or "")
         if running is not None and self._running is not None:
-            advance = self._advance(running - self._running, lost + triggers)
-            if lost:  # Lost buffers may have been short, or have had missed triggers of their own.
-                lost = max(advance - triggers, 0)
-            elif not counters.triggers_chunk:
-                triggers = advance
-        self._failed, self._block_id, self._running = 0, grab.block_id, running
-        return lost, max(triggers - lines, 0)
+            counts, likely = running - self._running, lost - self._timed_out * counters.buffer_lines
+            if not counters.triggers_chunk:
+                lost, missed = self._settle(
+                    self._advance(counts, likely + self._lines), lost, lines
+                )
+            elif lost:  # They may have been short, or have had missed triggers of their own.
+                lost = self._advance(counts, likely + triggers) - triggers
+        self._failed = self._timed_out = 0
+        self._block_id, self._running, self._lines = grab.block_id, running, lines
+        return max(lost, 0), max(missed, 0)
+
+    def _settle(self, advance: int, lost: int, lines: int) -> tuple[int, int]:
+        """Account for a count of triggers that is taken as each buffer starts.
+
+        A shortfall is carried forward, so the total is right even if it is taken at the end.
+        """
+        if advance == 0 and self._lines:  # It is not counting, which leaves the block IDs.
+            return lost, 0
+        self._balance += advance - self._lines
+        extra = max(self._balance, 0)
+        self._balance -= extra
+        return (extra, 0) if lost or extra > lines else (0, extra)
 
     def _advance(self, counts: int, expected_lines: int) -> int:
         """Return the lines that a running count stands for, with the likeliest number of wraps."""

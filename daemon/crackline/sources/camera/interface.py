@@ -19,6 +19,7 @@ class Grab:
     pixels: Array | None
     block_id: int
     chunks: dict[str, int]
+    time_ns: int = 0  # On the camera's own clock, if it has one.
 
 
 class Camera(Protocol):
@@ -32,6 +33,8 @@ class Camera(Protocol):
     def put(self, node: str, value: Any) -> None: ...
 
     def limits(self, node: str) -> tuple[Any, Any]: ...
+
+    def unit(self, node: str) -> str: ...
 
     def options(self, node: str) -> tuple[str, ...]: ...
 

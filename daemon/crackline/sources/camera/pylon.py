@@ -79,6 +79,10 @@ class PylonCamera:
         with _translated(f"read the limits of {node}"):
             return self._node(node).Min, self._node(node).Max
 
+    def unit(self, node: str) -> str:
+        with _translated(f"read the unit of {node}"):
+            return str(self._node(node).Unit)
+
     def options(self, node: str) -> tuple[str, ...]:
         with _translated(f"read the values of {node}"):
             return tuple(self._node(node).Symbolics)
@@ -88,7 +92,8 @@ class PylonCamera:
             pylon.FeaturePersistence.Load(str(path), self._camera.GetNodeMap(), True)
 
     def start(self, buffers: int, chunks: tuple[str, ...]) -> None:
-        self._chunks = chunks
+        self._chunks, ticks = chunks, "GevTimestampTickFrequency"
+        self._tick_hz = self.get(ticks) if self.has(ticks) else 10**9
         with _translated("start the camera"):
             self._camera.MaxNumBuffer.Value = self._camera.MaxNumQueuedBuffer.Value = buffers
             self._camera.StartGrabbing(pylon.GrabStrategy_OneByOne)
@@ -105,7 +110,10 @@ class PylonCamera:
                 if not result.GrabSucceeded():
                     return Grab(None, result.BlockID, {})
                 chunks = {name: result.GetChunkNode(name).Value for name in self._chunks}
-                return Grab(result.Array if result.Height else _NO_LINES, result.BlockID, chunks)
+                pixels = result.Array if result.Height else _NO_LINES
+                return Grab(
+                    pixels, result.BlockID, chunks, result.TimeStamp * 10**9 // self._tick_hz
+                )
             finally:
                 result.Release()
 

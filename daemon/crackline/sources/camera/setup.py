@@ -1,5 +1,6 @@
 """Configures a racer, a racer 2 or the emulator. Opening a camera resets its trigger."""
 
+import math
 from dataclasses import dataclass
 
 from crackline.calibration import Converter
@@ -99,6 +100,11 @@ def _racer_2(
     _timeout(camera, "BslLineTimeoutEnable", "BslLineTimeout")
     set_node(camera, "CounterSelector", "Counter1")
     choose(camera, "CounterEventSource", "LineTrigger", ".*FrequencyConverter.*")
+    for node in ("CounterTriggerSource", "CounterResetSource"):  # Neither waiting nor restarting.
+        if camera.has(node):
+            set_node(camera, node, "Off")
+    if camera.has("CounterDuration"):
+        set_node(camera, "CounterDuration", camera.limits("CounterDuration")[1])
     _chunks(camera, "CounterValue")
     set_node(camera, "ChunkCounterSelector", "Counter1")
     period = camera.limits("CounterValue")[1] + 1
@@ -134,9 +140,10 @@ def set_up(camera: Camera, settings: CameraSettings, converter: Converter) -> Se
         if camera.has("AcquisitionLineRateEnable"):
             set_node(camera, "AcquisitionLineRateEnable", True)
         rate = first_present(camera, "AcquisitionLineRate", "AcquisitionLineRateAbs")
-        set_node(camera, rate, float(settings.line_rate_hz))
+        set_node(camera, rate, settings.line_rate_hz / _hz_per_unit(camera, rate))
+        rate_hz = camera.get(rate) * _hz_per_unit(camera, rate)
         # The rate that it can reach may be lower than the one asked for.
-        rate_hz = min(camera.get(rate), top_line_rate_hz(camera) or camera.get(rate))
+        rate_hz = min(rate_hz, top_line_rate_hz(camera))
         return Setup(Counters(height), exposure, rate_hz)
     generation = first_present(camera, "ShaftEncoderModuleMode", "EncoderSelector")
     configure = _racer_2 if generation == "EncoderSelector" else _racer
@@ -147,9 +154,16 @@ def set_up(camera: Camera, settings: CameraSettings, converter: Converter) -> Se
     return Setup(counters, exposure)
 
 
-def top_line_rate_hz(camera: Camera) -> float | None:
-    """Return what the camera says that it can reach with its present settings."""
-    for node in ("BslResultingLineRate", "ResultingLineRate", "ResultingLineRateAbs"):
-        if camera.has(node):
-            return float(camera.get(node))
-    return None
+def _hz_per_unit(camera: Camera, node: str) -> int:
+    return 1000 if camera.unit(node).lower() == "khz" else 1
+
+
+def top_line_rate_hz(camera: Camera) -> float:
+    """Return what the camera says that it can reach with its present settings, or infinity."""
+    nodes = (
+        "BslResultingAcquisitionLineRate",
+        "BslResultingTransferLineRate",
+        "ResultingLineRateAbs",
+    )
+    rates = (camera.get(node) * _hz_per_unit(camera, node) for node in nodes if camera.has(node))
+    return float(min(rates, default=math.inf))

@@ -6,22 +6,28 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 from crackline.calibration import Converter
-from crackline.clock import Clock
-from crackline.gnss.odometer import Odometer
+from crackline.clock import Clock, ForeignClock
 from crackline.gnss.receiver import Receiver
 from crackline.road import Event
 from crackline.sources import Item, Missing, Standstill
-from crackline.sources.camera.chainage import Chainage
+from crackline.sources.camera.chainage import STRAY_M, Chainage
 from crackline.sources.camera.counting import LineCounter
 from crackline.sources.camera.exposure import ExposureControl
 from crackline.sources.camera.interface import Camera, CameraError
 from crackline.sources.camera.settings import CameraSettings
-from crackline.sources.camera.setup import Setup, set_up
+from crackline.sources.camera.setup import STOP_TIMEOUT_US, Setup, set_up
+from crackline_kernels.array import Array
 
 GRAB_TIMEOUT_MS = 100
 STANDSTILL_NS = 1_000_000_000
 RETRY_S = 0.5
+MIN_FAILURES = 2  # In a second with no good buffer, before the crew is told.
 FIRST_TRIES = 9  # After a crash, a camera stays with its old owner for a heartbeat of 3 s.
+_TROUBLES = {
+    "buffers_failing": "The camera's buffers keep failing: check its cable and the MTU",
+    "no_fix": "There is no GNSS fix, so no road is being scanned",
+    "no_trigger": "The vehicle moves but no lines come: unless reversing, check the encoder",
+}
 _log = logging.getLogger(__name__)
 
 
@@ -42,8 +48,7 @@ class CameraSource:
         """Connect at once, so that a wrong camera or setting is an error before a survey begins."""
         self._open_camera, self._settings, self._converter = open_camera, settings, converter
         self._gnss, self._clock, self._stop = gnss, clock, stop
-        self._odometer = Odometer()
-        self._chainage = Chainage(along_mm, self._odometer)
+        self._chainage = Chainage(along_mm)
         self._connection: tuple[Camera, Setup] | None = self._connect(FIRST_TRIES)
         self.description = f"camera {self._connection[0].name}"
         self.simulated, self.width_px = settings.emulator or gnss.simulated, settings.width_px
@@ -93,7 +98,7 @@ class CameraSource:
 
     def _fixes(self) -> Iterator[Item]:
         for fix in self._gnss.new_fixes():
-            self._odometer.add(fix)
+            self._chainage.add_fix(fix)
             yield fix
 
     def _grab(self, camera: Camera, setup: Setup) -> Generator[Item, None, None]:
@@ -101,29 +106,51 @@ class CameraSource:
         node = setup.exposure_node if settings.auto_exposure else None
         exposure = ExposureControl(camera, node, settings) if node else None
         camera.start(settings.buffers, setup.counters.chunks)
-        moved_ns, line = self._clock.now_ns(), chainage.line
+        camera_clock, trouble = ForeignClock(), None
+        moved_ns = grabbed_ns = self._clock.now_ns()
         while not self._stop.is_set():
-            grab, now_ns = camera.grab(GRAB_TIMEOUT_MS), self._clock.now_ns()
+            grab, now_ns, line = camera.grab(GRAB_TIMEOUT_MS), self._clock.now_ns(), chainage.line
             yield from self._fixes()
-            if grab and grab.pixels is None:
-                counter.count_failure()
-            elif grab and grab.pixels is not None:
-                pixels = grab.pixels
-                if len(pixels) and pixels.shape[1] != self.width_px:
-                    raise CameraError(f"its lines are {pixels.shape[1]} px, not {self.width_px}")
-                lost, missed = counter.count(grab, len(pixels))
-                if setup.line_rate_hz:
-                    yield from chainage.free_running(pixels, lost, setup.line_rate_hz, now_ns)
-                elif lost or missed or len(pixels):
-                    yield from chainage.triggered(pixels, lost, missed, now_ns)
+            if grab and grab.pixels is not None:
+                # Buffers may have queued, and the camera's clock is not fooled by that.
+                time_ns = camera_clock.time_ns(grab.time_ns, now_ns) if grab.time_ns else now_ns
+                yield from self._place(
+                    grab.pixels, counter.count(grab, len(grab.pixels)), setup, time_ns
+                )
                 if exposure:
-                    exposure.follow(pixels)
+                    exposure.follow(grab.pixels)
+            elif grab:
+                counter.count_failure(timed_out=now_ns - grabbed_ns > 0.8e3 * STOP_TIMEOUT_US)
+            grabbed_ns = now_ns if grab else grabbed_ns
             if chainage.line != line:
-                moved_ns, line = now_ns, chainage.line
+                moved_ns, trouble = now_ns, None
             elif now_ns - moved_ns >= STANDSTILL_NS:
-                moved_ns = now_ns
+                moved_ns, known = now_ns, trouble
                 if not setup.line_rate_hz and not counter.failed_lines:
                     chainage.interrupt("no_trigger")  # Parked, unless GNSS says otherwise.
+                if (trouble := self._trouble(counter, setup)) and trouble != known:
+                    yield self._event(trouble, _TROUBLES[trouble])
                 yield Standstill()
-        if counter.failed_lines and not setup.line_rate_hz:
-            yield Missing(counter.failed_lines, "lost_buffers", "the last buffers failed")
+        if counter.failed_lines and setup.line_rate_hz:
+            chainage.interrupt("lost_buffers")
+        elif counter.failed_lines:
+            yield Missing(counter.failed_lines, "lost_buffers", "the last buffers failed", True)
+
+    def _place(
+        self, pixels: Array, counts: tuple[int, int], setup: Setup, time_ns: int
+    ) -> Iterator[Item]:
+        lost, missed = counts
+        if len(pixels) and pixels.shape[1] != self.width_px:
+            raise CameraError(f"its lines are {pixels.shape[1]} px, not {self.width_px}")
+        if setup.line_rate_hz:
+            yield from self._chainage.free_running(pixels, lost, setup.line_rate_hz, time_ns)
+        elif lost or missed or len(pixels):
+            yield from self._chainage.triggered(pixels, lost, missed, time_ns)
+
+    def _trouble(self, counter: LineCounter, setup: Setup) -> str | None:
+        """Return why no road is being scanned, unless it is just that the vehicle stands still."""
+        if counter.failed_lines >= MIN_FAILURES * setup.counters.buffer_lines:
+            return "buffers_failing"
+        if setup.line_rate_hz:
+            return "no_fix" if self._chainage.without_fix else None
+        return "no_trigger" if self._chainage.strayed_m() > STRAY_M else None

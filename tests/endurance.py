@@ -1,0 +1,92 @@
+"""Plays a drive through Basler's emulator and `crackline run`, and checks every recorded bit.
+
+Usage: endurance.py FOLDER_OF_FRAMES [SECONDS]. Segments are deleted once checked, so that ten
+minutes need a few gigabytes and not 67. It is too long for `make test`.
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+
+from crackline.recording.format import RecordedFrame
+from crackline.recording.reader import read_segment
+from crackline.sources.folder import FolderSource
+
+BUFFER_LINES = 250
+
+
+def cut_into_buffers(drive, folder):
+    """Return the digest of each buffer, in the order that the emulator plays them."""
+    digests = []
+    for frame in FolderSource(drive).items():
+        for buffer in np.split(frame, len(frame) // BUFFER_LINES):
+            path = folder / f"{len(digests):06}.png"
+            cv2.imwrite(str(path), buffer, (cv2.IMWRITE_PNG_COMPRESSION, 0))
+            digests.append(hashlib.sha256(buffer).digest())
+    return digests
+
+
+def check_and_delete(segment, line, digests):
+    """Return the line that follows the segment."""
+    for frame in read_segment(segment):
+        if isinstance(frame, RecordedFrame):
+            assert (frame.first_line, frame.gaps) == (line, []), f"lines lost at {line}"
+            size = BUFFER_LINES * frame.width_px
+            for start in range(0, len(frame.pixels), size):
+                digest = hashlib.sha256(frame.pixels[start : start + size]).digest()
+                assert digest == digests[line // BUFFER_LINES % len(digests)], (
+                    f"line {line} differs"
+                )
+                line += BUFFER_LINES
+    segment.unlink()
+    return line
+
+
+def main(drive, seconds="600"):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        digests = cut_into_buffers(Path(drive), folder)
+        (folder / "config.yaml").write_text("camera: {emulator: true, emulator_images: .}")
+        options = ["--config", "config.yaml", "--survey", "survey", "--seconds", seconds, "--json"]
+        command = [sys.executable, "-m", "crackline", "run", *options]
+        run = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE)
+        os.nice(5)  # Below the reader and the recorder, but above detection.
+        line = peak_disk = peak_memory = 0
+        try:
+            while run.poll() is None:
+                segments = sorted(folder.glob("survey/scan/*.mcap"))
+                peak_disk = max(peak_disk, sum(path.stat().st_size for path in segments))
+                assert peak_disk < 4.5e9, "the check cannot keep up"
+                processes = [run, *run.children()]
+                with suppress(psutil.NoSuchProcess):
+                    peak_memory = max(peak_memory, sum(p.memory_info().rss for p in processes))
+                for segment in segments[:-1]:
+                    line = check_and_delete(segment, line, digests)
+                time.sleep(0.5)
+        finally:
+            if run.poll() is None:
+                run.terminate()
+        for segment in sorted(folder.glob("survey/scan/*.mcap")):
+            line = check_and_delete(segment, line, digests)
+        summary = json.loads(run.communicate()[0])
+    peaks = {
+        "peak_disk_gb": round(peak_disk / 1e9, 2),
+        "peak_memory_gb": round(peak_memory / 1e9, 2),
+    }
+    print(json.dumps({**summary, "lines_checked": line, **peaks}, indent=2))
+    assert line == round(1000 * summary["distance_m"]) > 0.99 * 27_778 * float(seconds)
+    assert summary["gap_m"] == 0
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
