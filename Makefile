@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS ?= test
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: setup demo test lint gpu-check train lock
+.PHONY: setup demo test lint gpu-check endurance train lock
 
 setup: $(INSTALLED)
 
@@ -30,6 +30,9 @@ gpu-check: export PYTHONPATH := daemon:cuda_kernels$(if $(PYTHONPATH),:$(PYTHONP
 gpu-check:
 	$(PYTHON) -m pytest -m gpu --require-gpu tests/gpu/test_kernels.py tests/gpu/test_detection.py
 	$(PYTHON) -m crackline.benchmark
+
+endurance: setup
+	$(BIN)/python tests/endurance.py $(DRIVE)
 
 # The recipe of the shipped weights. DATA holds the four sets that docs/model-card.md names.
 MODELS ?= build/models

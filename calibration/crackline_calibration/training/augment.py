@@ -33,12 +33,12 @@ def _across(rng: Generator, size: int) -> Array:
     return np.asarray(x * np.cos(heading) + x[:, None] * np.sin(heading), np.float32)
 
 
-def add_crack(rng: Generator, grey: Array, distance: Array) -> None:
+def add_crack(rng: Generator, grey: Array, distance: Array, straight_share: float) -> None:
     size = len(grey)
     width = float(np.exp(rng.uniform(0, np.log(WIDEST_CRACK_PX))))
     if rng.random() < 0.2:
         width = rng.uniform(25, WIDEST_CRACK_PX)
-    roughness = 0 if rng.random() < 0.2 else rng.uniform(0.2, 1.0)
+    roughness = 0 if rng.random() < straight_share else rng.uniform(0.2, 1.0)
     through, heading = rng.uniform(0.25, 0.75, 2) * size, _heading(rng)
     back = size if rng.random() < 0.75 else 10
     halves = [

@@ -29,6 +29,15 @@ class LabelledSet:
 
 
 @dataclass(frozen=True)
+class Mix:
+    """The shares of crops that are cut at a labelled crack, and that get a drawn one."""
+
+    on_crack: float
+    drawn: float
+    straight: float  # Of the drawn cracks.
+
+
+@dataclass(frozen=True)
 class Example:
     grey: Array
     distance_px: Array
@@ -97,11 +106,11 @@ class Sampler:
         )
         return grey.astype(np.float32), distance * np.float32(scale)
 
-    def draw(self, rng: Generator, size_px: int, on_crack: float) -> tuple[Array, Array]:
+    def draw(self, rng: Generator, size_px: int, mix: Mix) -> tuple[Array, Array]:
         """Return a square crop, and each pixel's distance from the band that it should mark."""
-        grey, distance = self._cut(rng, size_px, on_crack)
+        grey, distance = self._cut(rng, size_px, mix.on_crack)
         if rng.random() < 0.12:  # The edge of a patch, where one surface meets another.
-            other, other_distance = self._cut(rng, size_px, on_crack)
+            other, other_distance = self._cut(rng, size_px, mix.on_crack)
             part = np.s_[rng.integers(size_px) :, rng.integers(size_px) * rng.integers(2) :]
             grey[part] = other[part] * grey.mean() / max(other.mean(), 1) * rng.uniform(0.9, 1.1)
             distance[part] = other_distance[part]
@@ -109,8 +118,8 @@ class Sampler:
             augment.add_marking(rng, grey, distance)
         if rng.random() < 0.08:
             augment.add_stains(rng, grey)
-        if rng.random() < 0.3 * on_crack:
-            augment.add_crack(rng, grey, distance)
+        if rng.random() < mix.drawn:
+            augment.add_crack(rng, grey, distance, mix.straight)
         if rng.random() < 0.1:
             augment.add_shadow(rng, grey)
         return augment.photograph(rng, grey), distance

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from crackline.detection.geometry import HALO_PX, SCORE_PX
 from crackline_calibration.training.networks import Refiner, Selector, Tdcnn
-from crackline_calibration.training.samples import Sampler, normalised
+from crackline_calibration.training.samples import Mix, Sampler, normalised
 
 
 def refiner_loss(logits: Tensor, distance_px: Tensor) -> Tensor:
@@ -43,20 +43,21 @@ class Task:
     learning_rate: float
     crop_px: int
     step_px: int
-    on_crack: float
+    mix: Mix
     batch_size: int = 16
 
     def batch(self, sampler: Sampler, rng: Generator) -> tuple[Tensor, Tensor]:
         drawn_px = 192  # Six cells, so that local contrast has its usual surroundings.
         middle = slice((drawn_px - self.crop_px) // 2, (drawn_px + self.crop_px) // 2)
-        crops = [sampler.draw(rng, drawn_px, self.on_crack) for _ in range(self.batch_size)]
+        crops = [sampler.draw(rng, drawn_px, self.mix) for _ in range(self.batch_size)]
         inputs = np.stack([normalised(grey, self.crop_px, self.step_px) for grey, _ in crops])
         distances = np.stack([distance[None, middle, middle] for _, distance in crops])
         return torch.from_numpy(inputs), torch.from_numpy(distances)
 
 
 TASKS = {
-    "refiner": Task(Refiner, refiner_loss, 45_000, 0.01, crop_px=144, step_px=1, on_crack=0.55),
-    "selector": Task(Selector, selector_loss, 50_000, 0.01, crop_px=192, step_px=2, on_crack=0.45),
-    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 0.004, crop_px=192, step_px=2, on_crack=0.45),
+    "refiner": Task(Refiner, refiner_loss, 45_000, 0.01, 144, 1, Mix(0.55, 0.165, 0.2)),
+    # With fewer straight cracks it takes them for joints, and the refiner never sees them.
+    "selector": Task(Selector, selector_loss, 36_000, 0.01, 192, 2, Mix(0.45, 0.28, 0.65)),
+    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 0.004, 192, 2, Mix(0.45, 0.135, 0.2)),
 }
