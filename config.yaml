@@ -56,23 +56,23 @@ detection:
     max_unusable_width_share: 0.1   # A line with more such strips than this is a gap.
 
   refined:                   # Scores and evidence run from 0 to 1.
-    select_above: 0.9        # The pre-selector's score that selects a 64 mm tile,
-    select_neighbours_above: 0.9    # and the score that selects a tile beside that one.
-    follow_above: 0.4        # Evidence at a tile's edge that selects the next tile.
-    vote_above: 0.06         # Evidence that takes part in voting.
+    select_above: 0.95       # The pre-selector's score that selects a 64 mm tile,
+    select_row_above: 0.55   # and the score that does so in the middle of three such in a row.
+    follow_above: 0.45       # Evidence at a tile's edge that selects the next tile.
+    vote_above: 0.2          # Evidence that takes part in voting.
     crack_above: 0.6         # Evidence that is crack without votes.
     min_speck_mm2: 8         # Smaller specks do not vote.
     voting: true
     ball_sigma_mm: 7         # The reach of the votes that find each pixel's direction,
-    stick_sigma_mm: 14       # and of those that extend it.
-    min_saliency: 0.28       # The weakest ridge. A solid, straight line 1 mm wide gives 1.
+    stick_sigma_mm: 16       # and of those that extend it.
+    min_saliency: 0.27       # The weakest ridge. A solid, straight line 1 mm wide gives 1.
     closing_mm: 2            # The radius of the closing.
     min_branch_mm: 12        # Shorter side branches are removed.
     min_length_mm: 30        # Shorter cracks are removed,
-    min_evidence_mm: 20      # as are those whose length times mean evidence is less.
+    min_evidence_mm: 40      # as are those whose length times mean evidence is less.
 
   paper:                     # Keys shared with `refined` mean the same.
-    select_above: 0.85       # The T-DCNN's score that selects a 200 mm block.
+    select_above: 0.8        # The T-DCNN's score that selects a 200 mm block.
     min_region_blocks: 3
     threshold: refitted      # refitted, or eq2: the coefficients that the paper prints.
     min_speck_mm2: 30

@@ -24,6 +24,14 @@ def test_a_crack_of_any_width_is_one_centreline(width_mm, degrees):
     assert np.median(fragment.vertices[:, 2]) == pytest.approx(width_mm, rel=0.1, abs=0.5)
 
 
+@pytest.mark.parametrize("width_mm", [8, 12, 25])
+def test_a_straight_crack_is_found_wherever_it_lies_on_the_tiles(width_mm):
+    for at in range(128, 192, 5):
+        for ends in ([(50, at), (270, at)], [(at, 50), (at, 270)]):
+            result = inspect(with_crack(sound_road(320, 320), *ends, width_mm))
+            assert length_mm(result) == pytest.approx(220, rel=0.12), ends
+
+
 def test_length_does_not_depend_on_direction():
     lengths = [length_mm(inspect(straight(degrees, 6)[0])) for degrees in range(0, 180, 11)]
     assert max(lengths) / min(lengths) < 1.03
@@ -66,8 +74,10 @@ def test_strong_stripes_are_balanced_away():
 
 
 def test_the_paper_method_finds_a_crack():
-    result = inspect(straight(30, 3)[0], method="paper")
-    assert length_mm(result) == pytest.approx(600, rel=0.1)
+    grey, half = straight(30, 3)
+    found = np.vstack([each.vertices[:, :2] for each in inspect(grey, method="paper").fragments])
+    crack = np.linspace(400.8 - half, 400.8 + half, 100)
+    assert (np.linalg.norm(crack[:, None] - found, axis=2).min(axis=1) < 3).mean() > 0.95
 
 
 @pytest.mark.parametrize("method", ["refined", "paper"])

@@ -91,6 +91,13 @@ def test_a_straight_crack_that_is_nearly_black_is_not_a_dead_column():
     assert length_mm(inspect(road)) == pytest.approx(800, rel=0.02)
 
 
+def test_a_dark_crack_across_the_whole_lane_is_not_dead_lines():
+    road = sound_road()
+    road[400:420] //= 7
+    result = inspect(road)
+    assert (result.gaps, length_mm(result)) == ([], pytest.approx(800, rel=0.02))
+
+
 def test_a_saturated_marking_and_a_black_crack_are_not_gaps():
     road = sound_road(width_px=4000)
     road[:, 250:400], road[:, 3600:3750], road[400:440, 1000:3000] = 255, 255, 0

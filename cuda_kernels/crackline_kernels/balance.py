@@ -44,6 +44,18 @@ def _grey(value: np.float32) -> np.uint8:
 
 
 @compiled
+def _copy(line: Array, runs: list[tuple[int, int, bool]], sources: Array, out: Array) -> None:
+    for start, stop, plain in runs:
+        source, part = line[sources[start] :], out[start:stop]
+        if plain:
+            for x in range(len(part)):
+                part[x] = source[x]
+        else:
+            for x in range(start, stop):
+                out[x] = line[sources[x]]
+
+
+@compiled
 def balance(
     raw: Array, darks: Array, gains: Array, rows: Array, columns: Array, canvas: Array
 ) -> None:
@@ -55,8 +67,12 @@ def balance(
     runs = _runs(columns)
     firsts, seconds = columns[:, 0].astype(np.uint32), columns[:, 1].astype(np.uint32)
     line = np.empty(raw.shape[1], np.float32)
+    unchanged = not (darks.any() or (gains != 1).any() or columns[:, 2].any())
     for y in range(len(canvas)):
         upper, lower, share = raw[int(rows[y, 0])], raw[int(rows[y, 1])], rows[y, 2]
+        if unchanged and share == 0:
+            _copy(upper, runs, firsts, canvas[y])
+            continue
         for x in range(len(line)):
             a, b = np.float32(upper[x]), np.float32(lower[x])
             line[x] = max(a + (b - a) * share - darks[x], np.float32(0)) * gains[x]

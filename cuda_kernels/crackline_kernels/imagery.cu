@@ -1,6 +1,7 @@
 // Finds the parts of each line that do not show pavement. See imagery.py.
 
-enum Fault { USABLE, BLACK, SATURATED, BLANK };
+enum Fault { USABLE, BLACK, SATURATED, BLANK, FLAT };
+constexpr float FLAT_SHARE = 0.125f;
 
 // One thread per strip of a line.
 extern "C" __global__ void classify_strips(const unsigned char* raw, const float* limits,
@@ -16,12 +17,13 @@ extern "C" __global__ void classify_strips(const unsigned char* raw, const float
     for (int x = left; x < right; ++x) {
         total += line[x];
         along += abs(line[x] - raw[other * width + x]);
-        if (x >= left + lag) across += abs(line[x] - line[x - lag]);
+        if (x >= lag) across += abs(line[x] - line[x - lag]);
     }
     const int texture = other == y ? across : min(across, along);
     const float count = right - left;
-    faults[i] = total < limits[0] * count     ? BLACK
-                : total > limits[1] * count   ? SATURATED
-                : texture < limits[2] * count ? BLANK
-                                              : USABLE;
+    faults[i] = total < limits[0] * count                  ? BLACK
+                : total > limits[1] * count                ? SATURATED
+                : texture < limits[2] * count * FLAT_SHARE ? FLAT
+                : texture < limits[2] * count              ? BLANK
+                                                           : USABLE;
 }

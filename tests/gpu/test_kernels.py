@@ -46,12 +46,13 @@ def empty_list(pixels):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_classify_strips(same, shape):
     raw = grey(shape)
-    raw[2::7], raw[3::7], raw[4::7], raw[6::7] = 2, 254, 90, raw[5:-1:7]
+    raw[2::7], raw[3::7], raw[4::7], raw[5::7] = 2, 254, 90, 50 + raw[5::7] % 3
+    raw[6::7] = raw[5:-1:7]
     limits, strips = np.float32([10, 245, 1.5]), max(shape[1] // 100, 1)
     faults = same("classify_strips", raw, limits, 1, np.zeros((shape[0], strips), np.uint8))
     same("classify_strips", raw, limits, 3, np.zeros_like(faults))
     if shape[0] > 7:
-        assert faults[:7, 0].tolist() == [0, 0, 1, 2, 3, 0, 3]
+        assert faults[:7, 0].tolist() == [0, 0, 1, 2, 4, 3, 4]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -73,6 +74,7 @@ def test_balance(same, shape, pitch):
     rows, columns = taps(shape[0]), taps(shape[1])
     canvas = np.zeros((len(rows), len(columns)), np.uint8)
     canvas = same("balance", raw, np.full(shape[1], 7, np.float32), gains, rows, columns, canvas)
+    same("balance", raw, 0 * gains, gains**0, rows, columns, np.zeros_like(canvas))
     if pitch == 1:
         np.testing.assert_allclose(
             canvas[5:-5, 5:-5], np.clip((raw - 7.0) * gains, 0, 255), atol=0.51

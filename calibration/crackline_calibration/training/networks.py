@@ -10,9 +10,14 @@ IMAGENET_MODEL = "timm/resnet18.a1_in1k"
 
 
 def _layer(
-    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1
+    inputs: int,
+    outputs: int,
+    size: int = 3,
+    stride: int = 1,
+    dilation: int = 1,
+    padded: bool = True,
 ) -> nn.Sequential:
-    padding = dilation * (size - 1) // 2
+    padding = dilation * (size - 1) // 2 if padded else 0
     convolution = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -54,20 +59,23 @@ class Refiner(nn.Module):
         self.down2 = _layer(1, 16, size=6, stride=2)
         self.down4 = _layer(16, 24, stride=2)
         self.down8 = _layer(24, 32, stride=2)
-        self.context = nn.ModuleList(_layer(32, 32, dilation=d) for d in (1, 2, 1))
-        self.narrow4, self.up4 = nn.Conv2d(32, 24, 1), _layer(24, 24)
-        self.narrow2, self.up2 = nn.Conv2d(24, 16, 1), _layer(16, 16)
+        self.context = nn.ModuleList(
+            [_layer(32, 32), _layer(32, 32, dilation=2), _layer(32, 32, padded=False)]
+        )
+        self.narrow4, self.up4 = nn.Conv2d(32, 24, 1), _layer(24, 24, padded=False)
+        self.narrow2, self.up2 = nn.Conv2d(24, 16, 1), _layer(16, 16, padded=False)
         self.head = _head(16, 4, size=1)
 
     def forward(self, grey: Tensor) -> Tensor:
         at2 = self.down2(grey)
         at4 = self.down4(at2)
         at8 = self.down8(at4)
-        for layer in self.context:
-            at8 = at8 + layer(at8)
-        at4 = self.up4(_trim(at4, 4) + _double(self.narrow4(_trim(at8, 2))))
-        at2 = self.up2(_trim(at2, 10) + _double(self.narrow2(_trim(at4, 1))))
-        return functional.pixel_shuffle(_trim(self.head(at2), 2), 2)
+        at8 = at8 + self.context[0](at8)
+        at8 = at8 + self.context[1](at8)
+        at8 = _trim(at8, 2) + self.context[2](_trim(at8, 1))
+        at4 = self.up4(_trim(at4, 4) + _double(self.narrow4(at8)))
+        at2 = self.up2(_trim(at2, 11) + _trim(_double(self.narrow2(at4)), 1))
+        return functional.pixel_shuffle(self.head(at2), 2)
 
 
 class _Residual(nn.Module):

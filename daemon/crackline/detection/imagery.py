@@ -7,16 +7,16 @@ from crackline.detection.settings import ImagerySettings
 from crackline.optics import Scale
 from crackline.road import Cause, Frame, Gap, runs
 from crackline_kernels.array import Array
-from crackline_kernels.imagery import BLACK, BLANK, SATURATED, USABLE
+from crackline_kernels.imagery import BLACK, BLANK, FLAT, SATURATED, USABLE
 from crackline_kernels.workspace import Device
 
 STRIP_MM = 64
 MIN_FAULT_STRIPS = 3  # Wider than a lane marking, which may saturate.
 DEAD_WIDTH_SHARE = 0.9
-# A fault over part of the width must outlast the widest crack, which may itself be black.
+# A lesser fault must outlast the widest crack, which may itself be black.
 MIN_PARTIAL_FAULT_MM = 60
 MIN_USABLE_MM = 20  # Less road than this between two faults cannot show a crack.
-_CAUSES: dict[int, Cause] = {BLACK: "black", SATURATED: "saturated", BLANK: "blank"}
+_CAUSES: dict[int, Cause] = {BLACK: "black", SATURATED: "saturated", BLANK: "blank", FLAT: "blank"}
 
 
 def _unusable_share(faulty: Array) -> Array:
@@ -49,10 +49,11 @@ def judge_lines(
         row = gap.first_line - frame.top_line
         supplied[max(row, 0) : max(row + gap.lines, 0)] = False
     share = _unusable_share(faults != USABLE) * supplied
-    dead = share >= DEAD_WIDTH_SHARE
-    lost = dead.copy()
+    # The floor of a wide crack has little texture too, so a blank line alone is not dead.
+    lost = (_unusable_share((faults != USABLE) & (faults != BLANK)) >= DEAD_WIDTH_SHARE) & supplied
     for start, stop in runs(share > settings.max_unusable_width_share):
-        lost[start:stop] |= (stop - start) * scale.along_mm >= MIN_PARTIAL_FAULT_MM
+        lost[start:stop] |= stop - start >= min(MIN_PARTIAL_FAULT_MM / scale.along_mm, height)
+    dead = lost & (share >= DEAD_WIDTH_SHARE)
     for start, stop in runs(~lost):
         between = start > 0 and stop < height
         lost[start:stop] = between and (stop - start) * scale.along_mm < MIN_USABLE_MM

@@ -47,9 +47,14 @@ class Refined:
         self.voter_stride = 2
 
     def select(self, scores: Array) -> Array:
-        sure = (scores >= self.settings.select_above).astype(np.uint8)
-        beside = cv2.dilate(sure, np.ones((3, 3), np.uint8)) > 0
-        return np.asarray((sure > 0) | beside & (scores >= self.settings.select_neighbours_above))
+        # A straight crack can score modestly all along, where texture scores high here and there.
+        in_a_row = np.maximum(
+            *(cv2.erode(scores, np.ones(shape), borderValue=0) for shape in ((3, 1), (1, 3)))
+        )
+        settings = self.settings
+        return np.asarray(
+            (scores >= settings.select_above) | (in_a_row >= settings.select_row_above)
+        )
 
     def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
         """Return the selected tiles' origins, and their tokens."""

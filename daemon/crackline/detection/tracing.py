@@ -16,7 +16,7 @@ from crackline_kernels.workspace import Workspace
 
 # Weak pixels are peeled first, so that the centreline ends up on the strongest evidence.
 THINNING_LEVELS = (96, 176, 255)
-TIP_WEIGHT = 64
+TIP_WEIGHT = 160  # Of 255. The refiner's evidence fades out some millimetres past a tip.
 PRUNING_ROUNDS = 4
 SMOOTHING_SIGMA_PX = 1.5  # Irons out the pixel staircase, whose length depends on direction.
 VERTEX_SPACING_PX = 3
