@@ -15,7 +15,7 @@ camera:
   serial: null               # Choose the camera by serial number,
   address: null              # or by IPv4 address.
   emulator: false            # Use Basler's emulator instead. The survey is marked as simulated.
-  emulator_images: null      # PNG files for it to play, each of buffer_lines lines.
+  emulator_images: null      # A folder of nothing but PNG files to play, each of buffer_lines lines.
   features: null             # A .pfs file. It is loaded first, and these settings over it.
   width_px: 4000             # Taken from the middle of the sensor.
   trigger: encoder           # encoder, or gnss: run free, and take distance from GNSS speed.

@@ -23,15 +23,20 @@ from crackline.recording.reader import read_segment
 from crackline.sources.folder import FolderSource
 
 BUFFER_LINES = 250
+# The emulator decodes each file as it plays it, and never makes up time that it has lost.
+# On busy cores it falls a tenth short, so it is asked for more than is needed.
+NEEDED_HZ, ASKED_HZ = 27_778, 31_500
+PLAIN_PNG = (cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
 
 
 def cut_into_buffers(drive, folder):
     """Return the digest of each buffer, in the order that the emulator plays them."""
     digests = []
+    folder.mkdir()
     for frame in FolderSource(drive).items():
         for buffer in np.split(frame, len(frame) // BUFFER_LINES):
             path = folder / f"{len(digests):06}.png"
-            cv2.imwrite(str(path), buffer, (cv2.IMWRITE_PNG_COMPRESSION, 0))
+            cv2.imwrite(str(path), buffer, PLAIN_PNG)
             digests.append(hashlib.sha256(buffer).digest())
     return digests
 
@@ -55,8 +60,9 @@ def check_and_delete(segment, line, digests):
 def main(drive, seconds="600"):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        digests = cut_into_buffers(Path(drive), folder)
-        (folder / "config.yaml").write_text("camera: {emulator: true, emulator_images: .}")
+        digests = cut_into_buffers(Path(drive), folder / "road")
+        camera = f"emulator: true, emulator_images: road, line_rate_hz: {ASKED_HZ}"
+        (folder / "config.yaml").write_text(f"camera: {{{camera}}}")
         options = ["--config", "config.yaml", "--survey", "survey", "--seconds", seconds, "--json"]
         command = [sys.executable, "-m", "crackline", "run", *options]
         run = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE)
@@ -76,6 +82,7 @@ def main(drive, seconds="600"):
         finally:
             if run.poll() is None:
                 run.terminate()
+                run.wait()
         for segment in sorted(folder.glob("survey/scan/*.mcap")):
             line = check_and_delete(segment, line, digests)
         summary = json.loads(run.communicate()[0])
@@ -84,7 +91,7 @@ def main(drive, seconds="600"):
         "peak_memory_gb": round(peak_memory / 1e9, 2),
     }
     print(json.dumps({**summary, "lines_checked": line, **peaks}, indent=2))
-    assert line == round(1000 * summary["distance_m"]) > 0.99 * 27_778 * float(seconds)
+    assert line == round(1000 * summary["distance_m"]) >= NEEDED_HZ * float(seconds)
     assert summary["gap_m"] == 0
 
 
