@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from crackline.errors import CracklineError
 from crackline_kernels.array import Array
@@ -20,6 +20,7 @@ _TOO_LARGE = f"is larger than the limit of {MAX_PIXELS:,} pixels"
 _FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF")
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
+ImageFile.MAXBLOCK = 2**20  # In 64 kB steps, a frame trades the GIL 250 times.
 # Our own limit is lower, and gives a message.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # Damage gets a message too.

@@ -9,7 +9,7 @@ BUFFER_LINES = 1000
 
 
 class SimulatedSource:
-    description = "simulated road"
+    description = "a generated road"
     simulated, first_line = True, 0
 
     def __init__(self, road: SimulatedRoad, lines: int) -> None:
