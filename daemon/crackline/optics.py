@@ -21,6 +21,9 @@ class Scale:
         """Return positions across the image, where a pixel's centre is a whole number."""
         return x_mm / self.across_mm - 0.5
 
+    def lines_per_s(self, speed_kmh: float) -> float:
+        return speed_kmh / (3.6 * self.along_mm / 1000)
+
     def to_pixels(self, points_mm: Array, first_line: int = 0) -> Array:
         """Return (column, row) on an image that starts at `first_line`."""
         rows = points_mm[:, 1] / self.along_mm - (first_line + 0.5)

@@ -39,6 +39,9 @@ ScaleOption = Annotated[
 MasksOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write each image's centrelines as <stem>.png.")
 ]
+NewSurveyOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new folder under surveys/ if unset.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -14,6 +14,7 @@ from crackline.cli.common import (
     JsonOption,
     MasksOption,
     MethodOption,
+    NewSurveyOption,
     ScaleOption,
     configure,
     new_survey_folder,
@@ -36,9 +37,7 @@ WidthOption = Annotated[
 
 def demo(
     seconds: Annotated[float, typer.Option(metavar="N", help="How long to drive.")] = 5,
-    survey: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder under surveys/ if unset.")
-    ] = None,
+    survey: NewSurveyOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
@@ -47,17 +46,13 @@ def demo(
     from crackline.cli.replaying import Playback
     from crackline.cli.surveying import surveyor
     from crackline.optics import Scale
-    from crackline.road import speed_kmh
     from crackline.simulation import SimulatedRoad
     from crackline.sources.simulated import SimulatedSource
 
-    lines = round(DEMO_KMH / speed_kmh(0.001, number(seconds, 0.1, 86_400, "--seconds")))
+    lines = round(Scale().lines_per_s(DEMO_KMH) * number(seconds, 0.1, 86_400, "--seconds"))
     settings = configure(config).model_copy(update={"scale": Scale()})
-    survey, road, stop = (
-        survey or new_survey_folder(settings.surveys, "demo"),
-        SimulatedRoad(),
-        Event(),
-    )
+    survey = survey or new_survey_folder(settings.surveys, "demo")
+    road, stop = SimulatedRoad(), Event()
     source = SimulatedSource(road, lines)
     with surveyor(survey, settings, Calibration()) as crew:
         stop_on_signal(stop)

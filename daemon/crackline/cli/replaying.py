@@ -18,7 +18,7 @@ from crackline.gnss.odometer import track_lines
 from crackline.images import SUFFIXES, write_png
 from crackline.optics import Scale
 from crackline.recording.reader import RecordingSource
-from crackline.road import Fix, Stamp, speed_kmh
+from crackline.road import Fix, Stamp
 from crackline.sources import Item, Source, lines_in, playback
 from crackline.sources.folder import FolderSource
 from crackline.sources.stacks import RawSource, TiffSource
@@ -95,14 +95,12 @@ class Playback:
         if fixes and recorded:
             items = playback.with_fixes(items, _on_own_clock(fixes, source))
         elif fixes:
-            items = playback.along_track(items, 0, track_lines(fixes, scale.along_mm))
+            items = playback.along_track(items, track_lines(fixes, scale.along_mm))
         if start > source.first_line or not math.isinf(end):
             items = _not_empty(playback.clipped(items, source.first_line, start, end), source)
         if self.pace == "recorded":
             return playback.paced_as_recorded(items, start, end, stop), start
-        lines_per_s = (
-            None if isinstance(self.pace, str) else self.pace / speed_kmh(1 / lines_per_m, 1)
-        )
+        lines_per_s = None if isinstance(self.pace, str) else scale.lines_per_s(self.pace)
         items = playback.paced(items, lines_per_s, stop)
         return items if recorded or fixes else playback.stamped(items, start, Clock()), start
 

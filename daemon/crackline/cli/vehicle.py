@@ -12,6 +12,7 @@ import typer
 from crackline.cli.common import (
     ConfigOption,
     JsonOption,
+    NewSurveyOption,
     configure,
     new_survey_folder,
     number,
@@ -24,9 +25,7 @@ DOCTOR_FILE = "doctor.json"
 
 
 def run(
-    survey: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder under surveys/ if unset.")
-    ] = None,
+    survey: NewSurveyOption = None,
     seconds: Annotated[
         float | None, typer.Option(metavar="N", help="Stop after this long, not only on Ctrl-C.")
     ] = None,
@@ -53,10 +52,8 @@ def run(
         raise CracklineError("camera.trigger is gnss, so gnss.source must be set")
     if socket and not survey:
         raise CracklineError("--socket needs --survey, the folder that the logger was given")
-    survey, doctor = (
-        survey or new_survey_folder(settings.surveys, "survey"),
-        settings.surveys / DOCTOR_FILE,
-    )
+    survey = survey or new_survey_folder(settings.surveys, "survey")
+    doctor = settings.surveys / DOCTOR_FILE
     with (
         surveyor(survey, settings, calibration, socket) as crew,
         Receiver(settings.gnss, clock) as gnss,

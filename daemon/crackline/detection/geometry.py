@@ -106,9 +106,8 @@ class Layout:
     def tiles_near(self, points: Array, reach_px: int) -> Array:
         """Return which tiles lie within reach of any of the points."""
         edges = (self.rows.tile_edges, self.columns.tile_edges)
-        near = np.zeros(
-            [len(axis) + 1 for axis in edges], bool
-        )  # With a rim for those off the grid.
+        # The rim takes the points that reach off the grid.
+        near = np.zeros([len(axis) + 1 for axis in edges], bool)
         rows, columns = (
             [
                 (points[:, n] + shift - edges[n][0]) // self.tile_px + 1

@@ -66,6 +66,8 @@ class Refined:
             done |= wanted
             leads = tokens[-1][tokens[-1][:, 2] >= 255 * self.settings.follow_above]
             wanted = layout.tiles_near(leads, FOLLOW_REACH_PX) & ~done
+            if not wanted.any():
+                break
         return layout.origins(done), np.concatenate(tokens)
 
     def _refine(self, canvas: Canvas, origins: Array) -> Array:

@@ -7,7 +7,6 @@ from crackline.config import Config
 from crackline.doctor import camera, computer
 from crackline.doctor.check import Check
 from crackline.errors import CracklineError
-from crackline.road import speed_kmh
 from crackline.sources.camera.interface import Camera
 
 SPEED_TOLERANCE = 0.002  # A calibrated line pitch is never exactly the nominal one.
@@ -20,9 +19,7 @@ def examine(config: Config, open_camera: Callable[[], Camera]) -> Iterator[Check
         calibration = Calibration()
         yield Check("calibration", "fail", str(error), "Run `crackline calibrate` to make it.")
     scale = calibration.scale(config.scale)
-    lines_per_s = (
-        (1 - SPEED_TOLERANCE) * config.survey_speed_kmh / speed_kmh(scale.along_mm / 1000, 1)
-    )
+    lines_per_s = (1 - SPEED_TOLERANCE) * scale.lines_per_s(config.survey_speed_kmh)
     yield from camera.examine(config.camera, calibration, lines_per_s, scale, open_camera)
     if not config.camera.emulator:
         yield computer.socket_buffers()

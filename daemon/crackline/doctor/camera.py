@@ -11,7 +11,7 @@ from crackline.errors import CracklineError
 from crackline.optics import Scale
 from crackline.road import speed_kmh
 from crackline.sources.camera.interface import Camera
-from crackline.sources.camera.settings import LINE_OVERHEAD_US, CameraSettings
+from crackline.sources.camera.settings import CameraSettings, longest_exposure_us
 from crackline.sources.camera.setup import set_up, top_line_rate_hz
 
 # A packet's size includes its IP, UDP and stream headers, but not Ethernet's framing.
@@ -100,7 +100,7 @@ def examine(
         "`crackline calibrate distance --line-mm 2`.",
     )
     longest_us = settings.max_exposure_us if settings.auto_exposure else settings.exposure_us
-    allowed_us = 1e6 / lines_per_s - LINE_OVERHEAD_US
+    allowed_us = longest_exposure_us(lines_per_s)
     yield judge(
         "exposure",
         longest_us <= allowed_us,

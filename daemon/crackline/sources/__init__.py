@@ -1,5 +1,6 @@
 """Where lines come from. Live and recorded sources share this interface."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,6 +19,12 @@ class Missing:
     cause: Cause
     detail: str
     estimated: bool = False
+
+
+def report_missing(lines: int, cause: Cause, detail: str) -> Missing:
+    """Tell the user about a fault in a file, and return its gap."""
+    logging.getLogger(__name__).warning("%s. It becomes a gap.", detail)
+    return Missing(lines, cause, detail)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A folder of consecutive frames, in natural name order."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -10,13 +9,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from crackline.images import GreyReader, ImageError, by_stem, list_images, read_size
-from crackline.road import Cause
-from crackline.sources import Item, Missing
+from crackline.sources import Item, Missing, report_missing
 from crackline_kernels.array import Array
 
 SAMPLED_FILES = 50
 MAX_MISSING_FILES = 10_000
-_log = logging.getLogger(__name__)
 
 
 def _usual_size(paths: list[Path]) -> tuple[int, int, bool]:
@@ -76,9 +73,8 @@ class FolderSource:
                 reader.read(path)
         for path in self.paths:
             if files := self._missing.get(path):
-                yield self._lost(
-                    files, "missing", f"{files} missing from the numbers before {path}"
-                )
+                detail = f"{files} missing from the numbers before {path}"
+                yield report_missing(files * self._height, "missing", detail)
                 line += files * self._height
             buffer = self._read(reader, path)
             if isinstance(buffer, Missing):
@@ -92,15 +88,11 @@ class FolderSource:
         try:
             pixels = reader.read(path)
         except ImageError as error:
-            return self._lost(1, "unreadable", str(error))
+            return report_missing(self._height, "unreadable", str(error))
         height, width = pixels.shape
         # A recording may start or stop within a frame. Elsewhere, a short one has lost lines.
         slack = self._height - 1 if path in (self.paths[0], self.paths[-1]) else 1
         if width != self.width_px or (self._even and abs(height - self._height) > slack):
             sizes = f"is {width} x {height} px, but the frames are {self.width_px} x {self._height}"
-            return self._lost(1, "wrong_size", f"{path}: {sizes}")
+            return report_missing(self._height, "wrong_size", f"{path}: {sizes}")
         return pixels
-
-    def _lost(self, files: int, cause: Cause, detail: str) -> Missing:
-        _log.warning("%s. It becomes a gap.", detail)
-        return Missing(files * self._height, cause, detail)

@@ -66,9 +66,9 @@ def stamped(items: Iterable[Item], line: int, clock: Clock) -> Iterator[Item]:
         yield item
 
 
-def along_track(items: Iterable[Item], line: int, track: list[tuple[int, Fix]]) -> Iterator[Item]:
+def along_track(items: Iterable[Item], track: list[tuple[int, Fix]]) -> Iterator[Item]:
     """Stamp lines that have no time from a track of (line, fix), one fix ahead of them."""
-    remaining, reached = iter(track), -1
+    remaining, line, reached = iter(track), 0, -1
     for item in items:
         line += lines_in(item)
         while reached < line and (point := next(remaining, None)):

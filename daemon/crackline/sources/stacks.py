@@ -1,6 +1,5 @@
 """A whole drive in one file: a multi-page TIFF, or raw 8-bit lines with no header."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,10 +7,9 @@ import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.images import GreyReader, ImageError, read_pages, read_size
-from crackline.sources import Item, Missing
+from crackline.sources import Item, report_missing
 
 RAW_BUFFER_BYTES = 2**20
-_log = logging.getLogger(__name__)
 
 
 class RawSource:
@@ -47,14 +45,10 @@ class TiffSource:
         reader = GreyReader()
         for number, page in enumerate(read_pages(self._path), 1):
             if isinstance(page, ImageError):
-                lost = Missing(self._height, "unreadable", f"page {number} of {page}")
+                yield report_missing(self._height, "unreadable", f"page {number} of {page}")
             elif page.shape[1] != self.width_px:
                 widths = f"is {page.shape[1]} px wide, but the first is {self.width_px}"
-                lost = Missing(
-                    self._height, "wrong_size", f"page {number} of {self._path} {widths}"
-                )
+                detail = f"page {number} of {self._path} {widths}"
+                yield report_missing(self._height, "wrong_size", detail)
             else:
                 yield reader.to_8_bits(page, self._path)
-                continue
-            _log.warning("%s. It becomes a gap.", lost.detail)
-            yield lost

@@ -11,6 +11,10 @@ from crackline.errors import CracklineError
 LINE_OVERHEAD_US = 5.4
 
 
+def longest_exposure_us(line_rate_hz: float) -> float:
+    return 1e6 / line_rate_hz - LINE_OVERHEAD_US
+
+
 @dataclass(frozen=True)
 class CameraSettings:
     serial: str | None = None
@@ -50,4 +54,4 @@ class CameraSettings:
 
     @property
     def max_exposure_us(self) -> float:
-        return 1e6 / self.line_rate_hz - LINE_OVERHEAD_US
+        return longest_exposure_us(self.line_rate_hz)
