@@ -11,6 +11,13 @@ scale:                       # Millimetres of road per pixel, from 0.25 to 8.
   across_mm: 1
   along_mm: 1
 
+route:                       # The road of a survey that no operator names.
+  name: ""
+  direction: ""
+  lane: ""
+  start_m: 0                 # The chainage of its first line.
+  rising: true               # Whether chainage rises in the direction of travel.
+
 camera:
   serial: null               # Choose the camera by serial number,
   address: null              # or by IPv4 address.
@@ -83,3 +90,11 @@ detection:
     closing_mm: 3
     min_branch_mm: 20
     min_length_mm: 40
+
+rating:
+  severity: ltpp             # ltpp (6 and 19 mm), astm (10 and 75 mm), or your own, as in [3, 6].
+  zones:
+    lane_width_m: 3.6        # The lane where no markings show it,
+    lane_right_m: 0          # and how far its centre is to the right of the image's.
+    wheel_path_width_m: 1
+    wheel_path_offset_m: 0.875   # From the lane's centre to each wheel path's.

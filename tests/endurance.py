@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 from crackline.recording.format import RecordedFrame
-from crackline.recording.reader import read_segment
+from crackline.recording.segment import read_entries
 from crackline.sources.folder import FolderSource
 
 BUFFER_LINES = 250
@@ -43,8 +43,8 @@ def cut_into_buffers(drive, folder):
 
 def check_and_delete(segment, line, digests):
     """Return the line that follows the segment."""
-    for frame in read_segment(segment):
-        if isinstance(frame, RecordedFrame):
+    for entry in read_entries(segment):
+        if isinstance(frame := entry.message, RecordedFrame):
             assert (frame.first_line, frame.gaps) == (line, []), f"lines lost at {line}"
             size = BUFFER_LINES * frame.width_px
             for start in range(0, len(frame.pixels), size):

@@ -15,7 +15,8 @@ from crackline.cli.surveying import frame_message
 from crackline.errors import CracklineError
 from crackline.optics import Scale
 from crackline.pipeline import Pipeline
-from crackline.recording.reader import RecordingSource, read_segment
+from crackline.recording.reader import RecordingSource
+from crackline.recording.segment import read_entries
 from crackline.recording.settings import RecordingSettings
 from crackline.recording.writer import SegmentWriter
 from crackline.road import Event, Stamp
@@ -188,7 +189,7 @@ def test_the_reader_waits_for_nothing_and_every_line_is_accounted_for(tmp_path):
     assert summary.inspected_m + summary.pending_m + summary.gap_m == pytest.approx(6)
     assert summary.pending_m > 1.5 > summary.inspected_m > 0
     assert set(summary.gap_m_by_cause) <= {"overload"}
-    _, event, *frames = (m for path in sorted(tmp_path.glob("scan/*")) for m in read_segment(path))
+    event, *frames = (e.message for p in sorted(tmp_path.glob("scan/*")) for e in read_entries(p))
     frames = [frame for frame in frames if hasattr(frame, "pending")]
     pending = query(tmp_path, "SELECT first_line FROM frames WHERE state = 'pending'")
     assert [(frame.first_line,) for frame in frames if frame.pending] == pending

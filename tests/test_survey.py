@@ -5,6 +5,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,7 +16,8 @@ from crackline.messages import FrameResult, PackedFragment
 from crackline.optics import Scale
 from crackline.road import Fragment, Gap
 from crackline.survey.database import reading
-from helpers import query, write_survey
+from crackline.survey.writer import SurveyWriter
+from helpers import STARTED, query, write_survey
 
 
 def frame(number, lines_xy=(), gaps=()):
@@ -82,7 +84,7 @@ def test_a_survey_is_never_overwritten(tmp_path):
     write_survey(tmp_path, [frame(0)])
     before = (tmp_path / "survey.sqlite").read_bytes()
     with pytest.raises(CracklineError, match="already holds a survey"):
-        write_survey(tmp_path, [])
+        SurveyWriter(tmp_path, msgspec.structs.replace(STARTED, source="another"))
     assert (tmp_path / "survey.sqlite").read_bytes() == before
 
 

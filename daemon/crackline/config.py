@@ -14,10 +14,14 @@ from crackline.errors import CracklineError
 from crackline.gnss.settings import GnssSettings
 from crackline.optics import Scale
 from crackline.recording.settings import RecordingSettings
+from crackline.road import Route
 from crackline.sources.camera.settings import CameraSettings
+from crackline.survey.settings import RatingSettings
 
 MAX_BYTES = 100_000
-_SECTIONS = {"scale", "camera", "gnss", "recording", "detection", "imagery", "refined", "paper"}
+_SECTIONS = {"route", "scale", "camera", "gnss", "recording", "rating", "zones", "monitor"}
+_SECTIONS |= {"detection", "imagery", "refined", "paper"}
+_TEXT_KEYS = {"serial", "name", "direction", "lane"}
 _PATH_KEYS = {"calibration", "surveys", "emulator_images", "features", "source", "models"}
 _MESSAGES = {
     "extra_forbidden": "unknown key",
@@ -32,6 +36,7 @@ class Config(BaseModel):
 
     frame_lines: int = Field(default=2000, ge=100, le=20_000)
     scale: Scale = Scale()
+    route: Route = Route()
     workers: int | None = Field(default=None, ge=1, le=64)
     calibration: Path | None = None
     surveys: Path = Path("surveys")
@@ -40,6 +45,7 @@ class Config(BaseModel):
     gnss: GnssSettings = GnssSettings()
     recording: RecordingSettings = RecordingSettings()
     detection: DetectionSettings = DetectionSettings()
+    rating: RatingSettings = RatingSettings()
 
 
 class _Loader(yaml.SafeLoader):
@@ -58,7 +64,7 @@ class _Loader(yaml.SafeLoader):
             seen.add(str(key.value))
         for key, value in node.value:
             # YAML would read the serial number 0123 as the octal number 83.
-            if key.value == "serial" and value.tag.endswith((":int", ":float")):
+            if str(key.value) in _TEXT_KEYS and value.tag.endswith((":int", ":float", ":bool")):
                 value.tag = "tag:yaml.org,2002:str"
         mapping = super().construct_mapping(node, deep)
         # A section whose lines are all commented out is no mistake.

@@ -7,7 +7,7 @@ import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.optics import Scale
-from crackline.road import Event, Fix, Fragment, Gap, Stamp
+from crackline.road import Event, Fix, Fragment, Gap, Location, Marking, Route, Stamp
 
 VERSION = 1
 MAX_BYTES = 64 * 2**20
@@ -37,6 +37,7 @@ class SurveyStarted(msgspec.Struct, tag="survey_started"):
     antenna_ahead_m: float = 0
     antenna_right_m: float = 0
     max_bridge_m: float = 0
+    route: Route = Route()
 
 
 class PackedFragment(msgspec.Struct):
@@ -72,6 +73,8 @@ class FrameResult(msgspec.Struct, tag="frame"):
     state: Literal["inspected", "pending", "lost"] = "inspected"
     recorded: bool = False
     stamps: list[Stamp] = msgspec.field(default_factory=list)
+    location: Location | None = None
+    markings: list[Marking] = msgspec.field(default_factory=list)
 
 
 class FixReceived(msgspec.Struct, tag="fix"):

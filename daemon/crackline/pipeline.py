@@ -13,7 +13,7 @@ from typing import Protocol
 
 from crackline.assembly import Assembler
 from crackline.detection.detector import Detector, Inspection
-from crackline.road import Frame, Note
+from crackline.road import Frame, Location, Note
 from crackline.sources import Item
 from crackline_kernels.array import Array
 
@@ -24,8 +24,8 @@ LIVE_DETECTION_NICENESS = 10  # Detection can be done later; reading and recordi
 
 
 class Recorder(Protocol):
-    def add_frame(self, frame: Frame, pending: bool) -> bool:
-        """Return whether the frame is now in the recording."""
+    def add_frame(self, frame: Frame, pending: bool) -> Location | None:
+        """Return where the frame now is in the recording, if it is."""
 
     def add_note(self, note: Note) -> None: ...
 
@@ -36,7 +36,7 @@ class Outcome:
 
     frame: Frame
     inspection: Inspection | None = None
-    recorded: bool = False
+    location: Location | None = None
 
 
 @dataclass
@@ -171,7 +171,7 @@ class Pipeline:
     def _record(self, recorder: Recorder) -> None:
         for job in iter(self._to_record.get, None):
             if isinstance(job, _Job):
-                job.outcome.recorded = recorder.add_frame(job.outcome.frame, job.pending)
+                job.outcome.location = recorder.add_frame(job.outcome.frame, job.pending)
                 self._finish(job, "recorder")
             else:
                 recorder.add_note(job)

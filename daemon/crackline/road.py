@@ -8,6 +8,9 @@ import numpy as np
 
 from crackline_kernels.array import Array
 
+MAX_TEXT = 200
+MAX_CHAINAGE_M = 10_000_000
+
 Cause = Literal[
     "black",
     "saturated",
@@ -23,6 +26,9 @@ Cause = Literal[
     "misread_reverse",
     "overload",
     "not_recorded",
+    "paused",
+    "restart",
+    "crash",
 ]
 
 
@@ -73,6 +79,44 @@ class Event:
 
 
 Note = Fix | Event
+
+
+@dataclass(frozen=True)
+class Route:
+    """The road under survey. Its chainage is `start_m` at line 0."""
+
+    name: str = ""
+    direction: str = ""
+    lane: str = ""
+    start_m: float = 0.0
+    rising: bool = True
+
+    def __post_init__(self) -> None:
+        if max(map(len, (self.name, self.direction, self.lane))) > MAX_TEXT:
+            raise ValueError(f"a route's name, direction and lane take {MAX_TEXT} characters each")
+        if not abs(self.start_m) <= MAX_CHAINAGE_M:
+            raise ValueError(f"the starting chainage must be within {MAX_CHAINAGE_M:,} m")
+
+    def chainage_m(self, distance_m: float) -> float:
+        return self.start_m + (distance_m if self.rising else -distance_m)
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a frame is in the recording."""
+
+    segment: int
+    start_byte: int
+    stop_byte: int
+
+
+@dataclass(frozen=True)
+class Marking:
+    """A sighting of a painted line: its centre, placed as a fragment's vertices are."""
+
+    x_mm: float
+    y_mm: float
+    width_mm: float
 
 
 @dataclass(frozen=True)

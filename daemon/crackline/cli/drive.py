@@ -27,7 +27,6 @@ from crackline.errors import CracklineError
 
 DEMO_KMH = 100
 MIN_KMH = 0.1
-MAX_CHAINAGE_M = 10_000_000
 STOPPED_EXIT_CODE = 130
 
 WidthOption = Annotated[
@@ -85,6 +84,7 @@ def replay(
     """Survey recorded frames as one continuous road."""
     from crackline.cli.replaying import Playback, open_source, settings_for, write_masks
     from crackline.cli.surveying import surveyor
+    from crackline.road import MAX_CHAINAGE_M
     from crackline.sources.folder import FolderSource
 
     wanted = f"max, recorded or a speed of {MIN_KMH} km/h or more"

@@ -18,7 +18,7 @@ from crackline.gnss.odometer import track_lines
 from crackline.images import SUFFIXES, write_png
 from crackline.optics import Scale
 from crackline.recording.reader import RecordingSource
-from crackline.road import Fix, Stamp
+from crackline.road import Fix, Route, Stamp
 from crackline.sources import Item, Source, lines_in, playback
 from crackline.sources.folder import FolderSource
 from crackline.sources.stacks import RawSource, TiffSource
@@ -65,6 +65,8 @@ def settings_for(source: Source, config: Config, own_scale: bool) -> tuple[Confi
         config.gnss, antenna_ahead_m=was.antenna_ahead_m, antenna_right_m=was.antenna_right_m
     )
     changes: dict[str, object] = {"frame_lines": source.header.frame_lines, "gnss": gnss}
+    if config.route == Route():
+        changes["route"] = was.route
     if not own_scale:
         changes["scale"] = Scale(was.across_mm, was.along_mm)
         if not config.calibration and was.calibration_json:

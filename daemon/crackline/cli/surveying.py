@@ -35,15 +35,16 @@ from crackline.survey.database import refuse_existing
 
 def frame_message(outcome: Outcome, scale: Scale) -> FrameResult:
     frame, inspection, first = outcome.frame, outcome.inspection, outcome.frame.first_line
-    message = FrameResult(first, frame.lines, frame.own_gaps(), [], recorded=outcome.recorded)
-    message.stamps = list(frame.stamps)
+    message = FrameResult(first, frame.lines, frame.own_gaps(), [], stamps=list(frame.stamps))
+    message.location, message.recorded = outcome.location, outcome.location is not None
     if inspection:
         message.gaps = inspection.gaps
         message.fragments = [PackedFragment.of(each, first, scale) for each in inspection.fragments]
         message.profile = inspection.profile.astype("<f2").tobytes()
+        message.markings = inspection.markings
         message.selected_share = inspection.selected_share
         message.detect_ms = sum(inspection.stage_ms.values())
-    elif outcome.recorded:
+    elif outcome.location:
         message.state = "pending"
     else:
         estimated = any(gap.estimated for gap in message.gaps)
@@ -94,6 +95,7 @@ class Surveyor:
             antenna_ahead_m=gnss.antenna_ahead_m,
             antenna_right_m=gnss.antenna_right_m,
             max_bridge_m=gnss.max_bridge_m,
+            route=self.config.route,
         )
 
     def drive(

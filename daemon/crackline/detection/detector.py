@@ -20,7 +20,7 @@ from crackline.detection.tracing import Tracer
 from crackline.detection.voting import Voting
 from crackline.errors import CracklineError
 from crackline.optics import FlatField, LensScale, Scale
-from crackline.road import Fragment, Frame, Gap, runs
+from crackline.road import Fragment, Frame, Gap, Marking, runs
 from crackline_kernels.array import Array
 from crackline_kernels.workspace import Device, Workspace
 
@@ -35,7 +35,10 @@ class Inspection:
     gaps: list[Gap]
     profile: Array
     fragments: list[Fragment] = field(default_factory=list)
+    markings: list[Marking] = field(default_factory=list)
     selected_share: float = 0.0
+    # Each selected tile's corner and side: (x_mm, y_mm, side_mm).
+    selected_mm: Array = field(default_factory=lambda: np.zeros((0, 3)))
     stage_ms: dict[str, float] = field(default_factory=dict)
 
 
@@ -142,6 +145,8 @@ class Detector:
             watch.lap("pre-select")
             origins, tokens = method.threshold(canvas, scores)
             result.selected_share = len(origins) / scores.size
+            sides_mm = np.full(len(origins), method.tile_px)
+            result.selected_mm = np.column_stack([canvas.layout.to_mm(origins - 0.5), sides_mm])
             watch.lap("refine and threshold")
             points = self._crack_points(canvas, origins, tokens)
             watch.lap("vote")

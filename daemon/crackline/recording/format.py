@@ -1,11 +1,13 @@
 """What a segment holds. `docs/formats.md` describes it for other programs."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
 from crackline.messages import Count, Line, SurveyStarted
 from crackline.road import Event, Fix, Gap, Stamp
+from crackline.survey.database import SCAN_FOLDER
 
 FORMAT_VERSION = 1
 METADATA_NAME = "crackline"
@@ -33,3 +35,12 @@ class RecordedFrame(msgspec.Struct):
 
 
 TOPICS: dict[str, type] = {"/frames": RecordedFrame, "/gnss": Fix, "/events": Event}
+
+
+def segment_path(survey: Path, number: int) -> Path:
+    return survey / SCAN_FOLDER / f"{number:06}.mcap"
+
+
+def segment_numbers(survey: Path) -> list[int]:
+    paths = (survey / SCAN_FOLDER).glob("*.mcap")
+    return sorted(int(path.stem) for path in paths if path.stem.isdecimal())

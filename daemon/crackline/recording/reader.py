@@ -1,73 +1,22 @@
 """Reads segments back as a source."""
 
 import logging
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-import cv2
-import msgspec
-import numpy as np
-from mcap.records import Channel, Chunk, Message, Metadata
-from mcap.stream_reader import StreamReader, breakup_chunk
-
 from crackline.errors import CracklineError
-from crackline.recording.format import FORMAT_VERSION, METADATA_NAME, TOPICS, Header, RecordedFrame
-from crackline.road import Note
+from crackline.recording.format import RecordedFrame
+from crackline.recording.segment import (
+    DamagedSegmentError,
+    is_finished,
+    pixels_of,
+    read_entries,
+    read_header,
+)
 from crackline.sources import Cut, Item, Missing
-from crackline_kernels.array import Array
 
-MAX_RECORD_BYTES = 2**30
 _log = logging.getLogger(__name__)
-
-
-class DamagedSegmentError(CracklineError):
-    pass
-
-
-def read_segment(path: Path) -> Generator[Header | RecordedFrame | Note, None, None]:
-    """Yield a segment's header and then its messages, up to any damage."""
-    kinds: dict[int, type] = {}
-    with path.open("rb") as file:
-        # Checking chunk by chunk spares a second checksum over the whole file.
-        reader = StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES)
-        try:
-            for outer in reader.records:
-                for record in breakup_chunk(outer, True) if isinstance(outer, Chunk) else [outer]:
-                    if isinstance(record, Metadata) and record.name == METADATA_NAME:
-                        yield _header(path, record.metadata)
-                    elif isinstance(record, Channel) and record.topic in TOPICS:
-                        kinds[record.id] = TOPICS[record.topic]
-                    elif isinstance(record, Message) and record.channel_id in kinds:
-                        yield msgspec.msgpack.decode(record.data, type=kinds[record.channel_id])
-        except CracklineError:
-            raise
-        except Exception as error:  # Damage surfaces from mcap, struct, zstd and msgspec alike.
-            cause = str(error) or type(error).__name__
-            raise DamagedSegmentError(f"{path} is damaged or unfinished ({cause})") from error
-
-
-def _header(path: Path, about: dict[str, str]) -> Header:
-    if about["format_version"] != str(FORMAT_VERSION):
-        raise CracklineError(
-            f"{path} has recording format {about['format_version']}; "
-            f"this release reads {FORMAT_VERSION}"
-        )
-    return msgspec.json.decode(about["header"], type=Header)
-
-
-def read_header(path: Path) -> Header:
-    with closing(read_segment(path)) as messages:
-        header = next(messages, None)
-    if not isinstance(header, Header):
-        raise DamagedSegmentError(f"{path} is not a crackline recording")
-    return header
-
-
-def pixels_of(frame: RecordedFrame) -> Array:
-    data = np.frombuffer(frame.pixels, np.uint8)
-    decoded = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if frame.encoding == "jpeg" else data
-    return np.reshape(np.asarray(decoded), (-1, frame.width_px))
 
 
 def _lines(frame: RecordedFrame) -> Iterator[Item]:
@@ -110,17 +59,18 @@ class RecordingSource:
     def items(self) -> Iterator[Item]:
         line, why = self.first_line, ""
         for path in self._segments:
-            try:
-                for message in read_segment(path):
-                    if isinstance(message, RecordedFrame) and message.first_line >= line:
-                        yield from self._absent(line, message.first_line, why)
-                        yield from _lines(message)
-                        line, why = message.first_line + message.lines, ""
-                    elif isinstance(message, Note):
-                        yield message
-            except DamagedSegmentError as error:
-                _log.warning("%s. Its frames up to that point are kept.", error)
-                why = str(error)
+            problem, sound = f"{path} is damaged or unfinished", is_finished(path)
+            for entry in read_entries(path):
+                if entry is None:
+                    sound, why = False, problem
+                elif not isinstance(message := entry.message, RecordedFrame):
+                    yield message
+                elif message.first_line >= line:
+                    yield from self._absent(line, message.first_line, why)
+                    yield from _lines(message)
+                    line, why = message.first_line + message.lines, ""
+            if not sound:
+                _log.warning("%s. Its sound frames are kept.", why := problem)
         yield from self._absent(line, self._stop, why)
 
     def _absent(self, start: int, stop: int, why: str) -> Iterator[Item]:

@@ -20,7 +20,7 @@ from crackline.recording.format import (
     RecordedFrame,
 )
 from crackline.recording.settings import RecordingSettings
-from crackline.road import Frame, Note
+from crackline.road import Frame, Location, Note
 from crackline.survey.database import SCAN_FOLDER
 
 _log = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ class _Segment:
             "header": msgspec.json.encode(header).decode(),
         }
         self.writer.add_metadata(METADATA_NAME, about)
+        self.writer.flush()  # type: ignore[no-untyped-call]
         self.channels = {
             kind: self.writer.register_channel(topic, "msgpack", schema_id=0)
             for topic, kind in TOPICS.items()
@@ -69,7 +70,7 @@ class SegmentWriter:
         self._encoder, self._buffer = msgspec.msgpack.Encoder(), bytearray()
         self._failed = False
 
-    def add_frame(self, frame: Frame, pending: bool) -> bool:
+    def add_frame(self, frame: Frame, pending: bool) -> Location | None:
         pixels = frame.pixels[frame.lines_before : frame.lines_before + frame.lines]
         jpeg = self._settings.compression == "jpeg" and pixels.size > 0
         quality = (cv2.IMWRITE_JPEG_QUALITY, self._settings.jpeg_quality)
@@ -85,22 +86,23 @@ class SegmentWriter:
             pixels=data.reshape(-1).data,
         )
         self._time_ns = frame.stamps[-1].time_ns if frame.stamps else self._time_ns
-        self._write(recorded, self._time_ns)
+        location = self._write(recorded, self._time_ns)
         self._next_line = frame.first_line + frame.lines
-        return not self._failed
+        return location
 
     def add_note(self, note: Note) -> None:
         self._write(note, note.time_ns)
 
-    def _write(self, message: RecordedFrame | Note, time_ns: int) -> None:
+    def _write(self, message: RecordedFrame | Note, time_ns: int) -> Location | None:
         if self._failed:
-            return
+            return None
         try:
             segment = self._segment = self._segment or self._next_segment()
             self._encoder.encode_into(message, self._buffer)
-            channel = segment.channels[type(message)]
+            channel, start_byte = segment.channels[type(message)], segment.file.tell()
             segment.writer.add_message(channel, time_ns, self._buffer, time_ns)  # type: ignore[arg-type]
             segment.writer.flush()  # type: ignore[no-untyped-call]
+            location = Location(self._segments - 1, start_byte, segment.file.tell())
             # This starts the disk writing now, so that closing the segment has little to wait for.
             os.posix_fadvise(segment.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             # A long gap would otherwise make a run of empty segments.
@@ -110,6 +112,8 @@ class SegmentWriter:
                 segment.close()
         except OSError as error:
             self._fail(error)
+            return None
+        return location
 
     def _next_segment(self) -> _Segment:
         path, self._segments = self._folder / f"{self._segments:06}.mcap", self._segments + 1

@@ -1,43 +1,70 @@
-"""Creates and opens `survey.sqlite`."""
+"""Creates, upgrades and opens `survey.sqlite`."""
 
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from crackline.errors import CracklineError
+from crackline.locks import Lock
 
 FILE_NAME = "survey.sqlite"
 SCAN_FOLDER = "scan"
-FORMAT_VERSION = 1
+# Exists until the daemon that drives a survey has handed all of it to the logger.
+SPOOL_FOLDER = "spool"
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"CRKL", "big")
 
 
-def _exists(folder: Path) -> CracklineError:
-    return CracklineError(f"{folder} already holds a survey; give another folder")
-
-
 def refuse_existing(folder: Path) -> None:
-    """Fail early. `create` is what settles a race."""
     if os.path.lexists(folder / FILE_NAME) or any(folder.glob(f"{SCAN_FOLDER}/*.mcap")):
-        raise _exists(folder)
+        raise CracklineError(f"{folder} already holds a survey; give another folder")
 
 
-def create(folder: Path) -> sqlite3.Connection:
-    """Return a new database, inside the open transaction that makes its tables."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        (folder / FILE_NAME).touch(exist_ok=False)
-    except FileExistsError as error:
-        raise _exists(folder) from error
-    database = sqlite3.connect(folder / FILE_NAME)
-    database.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN;"
-        f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-        + Path(__file__).with_name("schema.sql").read_text()
+def version_of(database: sqlite3.Connection, path: Path) -> int:
+    """Return a survey's format, or 0 for a database that is still empty."""
+    if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        return 0
+    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise CracklineError(f"{path} is not a crackline survey")
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if not 1 <= version <= FORMAT_VERSION:
+        raise CracklineError(
+            f"{path} has survey format {version}; this release reads up to {FORMAT_VERSION}"
+        )
+    return int(version)
+
+
+def upgrade(database: sqlite3.Connection, version: int) -> None:
+    """Bring a database to the current format, in a transaction that is left open."""
+    schema = Path(__file__).with_name("schema")
+    steps = "".join(
+        (schema / f"{n}.sql").read_text() for n in range(version + 1, FORMAT_VERSION + 1)
     )
-    return database
+    database.executescript(
+        f"BEGIN; PRAGMA application_id = {APPLICATION_ID};"
+        f"PRAGMA user_version = {FORMAT_VERSION}; {steps}"
+    )
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open a survey as its one writer. An older format is upgraded; a new file is left empty."""
+    path = folder / FILE_NAME
+    with (
+        closing(Lock(folder, f"{folder} is being written by another process")),
+        closing(sqlite3.connect(path)) as database,
+    ):
+        version = version_of(database, path)
+        database.execute("PRAGMA synchronous = FULL")
+        if 0 < version < FORMAT_VERSION:
+            with database:
+                upgrade(database, version)
+        yield database
+        # One plain file opens from read-only media. While a reader is in, the log simply stays.
+        with suppress(sqlite3.OperationalError):
+            database.executescript("PRAGMA busy_timeout = 500; PRAGMA journal_mode = DELETE;")
 
 
 @contextmanager
@@ -49,13 +76,15 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             database.execute("BEGIN")
-            if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            version = version_of(database, path)
+            if not version:
                 raise CracklineError(f"{path} is not a crackline survey")
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version != FORMAT_VERSION:
-                raise CracklineError(
-                    f"{path} has survey format {version}; this release reads {FORMAT_VERSION}"
-                )
-            yield database
+            if version == FORMAT_VERSION:
+                yield database
+                return
+            with closing(sqlite3.connect("")) as copy:  # Reading never changes a survey.
+                database.backup(copy)
+                upgrade(copy, version)
+                yield copy
     except sqlite3.Error as error:
         raise CracklineError(f"{path} cannot be read: {error}") from error

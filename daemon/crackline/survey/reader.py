@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crackline.messages import PackedFragment
 from crackline.optics import Scale
-from crackline.road import Fragment
+from crackline.road import Fragment, Route
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Summary:
 
 def scale_of(database: sqlite3.Connection) -> Scale:
     return Scale(*database.execute("SELECT across_mm, along_mm FROM survey").fetchone())
+
+
+def route_of(database: sqlite3.Connection) -> Route:
+    name, direction, lane, start_m, rising = database.execute("SELECT * FROM route").fetchone()
+    return Route(name, direction, lane, start_m, bool(rising))
 
 
 def span_of(database: sqlite3.Connection) -> range:
@@ -62,7 +67,7 @@ def summarise(database: sqlite3.Connection) -> Summary:
     # Frames finish out of order, so a crash can leave a hole.
     gaps["not_logged"] = len(span) - total("lines", "frames")
     cracks, length_mm = database.execute(
-        "SELECT count(DISTINCT crack_id), total(length_mm) FROM fragments"
+        "SELECT count(DISTINCT crack_id), total(length_mm) FROM kept_fragments"
     ).fetchone()
     return Summary(
         frames=int(total("1", "frames")),

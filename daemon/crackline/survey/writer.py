@@ -1,7 +1,6 @@
 """Writes a survey. A frame's ledger entry, gaps and fragments are committed together."""
 
-import sqlite3
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -9,23 +8,43 @@ import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.messages import FrameResult, SurveyStarted
-from crackline.optics import Scale
 from crackline.road import Fix, Note
-from crackline.survey.database import create
+from crackline.survey.database import FILE_NAME, upgrade, version_of, writing
 from crackline.survey.joining import join
 from crackline.survey.positions import locate_all
+from crackline.survey.reader import scale_of
 
 # A fragment's id is its frame's first line times this, plus its place in the frame.
 FRAGMENTS_PER_FRAME = 1_000_000
 
 
 class SurveyWriter:
-    def __init__(self, folder: Path, started: SurveyStarted) -> None:
-        self._database = create(folder)
-        self._scale = Scale(started.across_mm, started.along_mm)
-        row = {**msgspec.structs.asdict(started), "outcome": "open"}
-        with self._database:
-            self._insert("survey", **row)
+    def __init__(self, folder: Path, started: SurveyStarted | None = None) -> None:
+        """Begin the survey that `started` describes, or go on with the one that is there."""
+        if started:
+            folder.mkdir(parents=True, exist_ok=True)
+        elif not (folder / FILE_NAME).exists():
+            raise CracklineError("the logger expects survey_started, frames, then survey_ended")
+        with ExitStack() as stack:
+            self._database = stack.enter_context(writing(folder))
+            if started:
+                self._begin(folder, started)
+            self._database.execute("PRAGMA journal_mode = WAL")  # Readers do not hold it up.
+            self._scale = scale_of(self._database)
+            self._opened = stack.pop_all()
+
+    def _begin(self, folder: Path, started: SurveyStarted) -> None:
+        row = msgspec.structs.asdict(started)
+        route = row.pop("route")
+        with self._database as database:
+            if not version_of(database, folder / FILE_NAME):
+                upgrade(database, 0)
+                self._insert("survey", **row, outcome="open")
+                database.execute("DELETE FROM route")
+                self._insert("route", **vars(route))
+            held = database.execute(f"SELECT {', '.join(row)} FROM survey").fetchone()
+            if held != tuple(row.values()):
+                raise CracklineError(f"{folder} already holds a survey; give another folder")
 
     def _insert(self, table: str, verb: str = "INSERT", /, **row: object) -> None:
         places = ", ".join("?" * len(row))
@@ -58,6 +77,10 @@ class SurveyWriter:
             )
             if frame.profile:
                 self._insert("profiles", first_line=first, levels=frame.profile)
+            if frame.location:
+                self._insert("locations", first_line=first, **vars(frame.location))
+            for marking in frame.markings:
+                self._insert("markings", frame_line=first, **vars(marking))
             stamps = ((stamp.time_ns, stamp.line) for stamp in frame.stamps)
             database.executemany("INSERT OR IGNORE INTO stamps VALUES (?, ?)", stamps)
             self._add_gaps(frame)
@@ -105,7 +128,4 @@ class SurveyWriter:
     def close(self) -> None:
         with self._database:
             locate_all(self._database)
-        # One plain file opens from read-only media. While a reader is in, the log simply stays.
-        with suppress(sqlite3.OperationalError):
-            self._database.execute("PRAGMA journal_mode = DELETE")
-        self._database.close()
+        self._opened.close()

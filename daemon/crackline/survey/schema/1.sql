@@ -1,4 +1,4 @@
--- docs/formats.md explains each column. A change here needs a new FORMAT_VERSION and a migration.
+-- Each file takes a survey to the format of its number. docs/formats.md explains the tables.
 CREATE TABLE survey (
     started_utc TEXT NOT NULL,
     source TEXT NOT NULL,

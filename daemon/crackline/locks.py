@@ -1,0 +1,45 @@
+"""Locks on folders. The kernel drops one when its holder dies, so none is ever stale."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+from crackline.errors import CracklineError
+
+TRIES, RETRY_S = 5, 0.02  # `is_held` takes the lock for an instant.
+
+
+class InUseError(CracklineError):
+    pass
+
+
+class Lock:
+    def __init__(self, path: Path, in_use: str) -> None:
+        """Take the lock on a file or folder that exists, or fail with the message `in_use`."""
+        self._descriptor = os.open(path, os.O_RDONLY)
+        for _ in range(TRIES):
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            except BlockingIOError:
+                time.sleep(RETRY_S)
+        self.close()
+        raise InUseError(in_use)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
