@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS ?= test
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: setup demo test lint gpu-check endurance train lock
+.PHONY: setup demo test lint gpu-check endurance faults soak train lock
 
 setup: $(INSTALLED)
 
@@ -15,8 +15,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: setup
 	$(BIN)/crackline demo
 
+# Many tests wait on a vehicle that drives in real time, so they run side by side.
 test: setup
-	$(BIN)/pytest $(PYTEST_OPTIONS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_OPTIONS)
 
 lint:
 	$(MAKE) setup EXTRAS=test,train,ci
@@ -33,6 +34,12 @@ gpu-check:
 
 endurance: setup
 	$(BIN)/python tests/endurance.py $(DRIVE)
+
+faults: setup
+	$(BIN)/python tests/faults.py
+
+soak: setup
+	$(BIN)/python tests/soak.py $(SOAK_OPTIONS)
 
 # The recipe of the shipped weights. DATA holds the four sets that docs/model-card.md names.
 MODELS ?= build/models

@@ -4,6 +4,9 @@
 frame_lines: 2000            # Lines in a frame.
 workers: null                # Frames inspected at once. null: one per core, up to 4.
 surveys: surveys             # Where `run` and `demo` put new surveys.
+sockets: null                # A folder where the services meet. null: one of this user's own.
+start_at_boot: false         # Whether `run --wait` starts a survey of `route` by itself.
+hang_s: 20                   # A stage that makes no progress for this long restarts the daemon.
 survey_speed_kmh: 100        # The speed that `doctor` checks against.
 calibration: null            # The file from `crackline calibrate`. What it holds overrides `scale`.
 
@@ -17,6 +20,22 @@ route:                       # The road of a survey that no operator names.
   lane: ""
   start_m: 0                 # The chainage of its first line.
   rising: true               # Whether chainage rises in the direction of travel.
+
+event_keys:                  # A stretch starts at one press of its key, and ends at the next.
+  - {key: "1", kind: reference_post, stretch: false}
+  - {key: "2", kind: rail_crossing, stretch: false}
+  - {key: "3", kind: note, stretch: false}
+  - {key: "4", kind: bridge, stretch: true}
+  - {key: "5", kind: roadworks, stretch: true}
+  - {key: "6", kind: wet, stretch: true}
+  - {key: "7", kind: lane_deviation, stretch: true}
+  - {key: "8", kind: concrete, stretch: true}
+
+monitor:
+  host: 127.0.0.1            # Any address but a loopback one needs a token.
+  port: 8750
+  token: null                # 16 or more characters. Open the page once as /?token=...
+  names: []                  # Host names for the page, besides localhost and IP addresses.
 
 camera:
   serial: null               # Choose the camera by serial number,
@@ -50,6 +69,8 @@ recording:
   compression: none          # none, zstd (lossless) or jpeg. docs/performance.md has the costs.
   jpeg_quality: 90
   segment_frames: 50         # Frames in one file.
+  reserve_gb: 2              # Recording stops with this much of the disk left, for results.
+  warn_below_km: 20          # The operator is warned when the disk has room for less.
 
 detection:
   method: refined            # refined, or paper.

@@ -138,10 +138,13 @@ def sentence(body):
 def nmea_track(fixes, speed_m_s=25, interval_s=1, start_s=86_390, without=()):
     """RMC and GGA of a drive due east from 50 N 8 E, by default through a midnight."""
     text = ""
-    for n in sorted(set(range(fixes)) - set(without)):
+    for n in sorted(set(range(fixes) if type(fixes) is int else fixes) - set(without)):
         utc = datetime(2026, 12, 31) + timedelta(seconds=start_s + n * interval_s)
         minutes = 60 * n * interval_s * speed_m_s / METRES_PER_DEGREE_EAST
-        place, clock = f"5000.000000,N,008{minutes:09.6f},E", f"{utc:%H%M%S.%f}"[:9]
+        place, clock = (
+            f"5000.000000,N,{8 + int(minutes // 60):03}{minutes % 60:09.6f},E",
+            f"{utc:%H%M%S.%f}"[:9],
+        )
         knots = speed_m_s * 3600 / 1852
         text += sentence(f"GNRMC,{clock},A,{place},{knots:.4f},90.0,{utc:%d%m%y},,,D")
         text += sentence(f"GNGGA,{clock},{place},2,11,0.8,100.0,M,47.0,M,,")

@@ -178,6 +178,7 @@ def located(folder, fixes, metres_at, **antenna):
             writer.add_frame(FrameResult(first, 20_000, [], [], stamps=[] if first else stamps))
         for fix in fixes:
             writer.add_note(fix)
+        writer.end("complete")
     rows = query(folder, "SELECT first_line, longitude, latitude, bridged FROM frame_positions")
     return {
         line / 1000 + 10: (

@@ -1,5 +1,6 @@
 """The logger as a process, on a real socket."""
 
+import socket
 import stat
 import tempfile
 from contextlib import closing
@@ -7,69 +8,131 @@ from pathlib import Path
 
 import msgspec
 import pytest
-import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crackline import messages
-from crackline.bus import Sender
+from crackline import bus, messages
 from crackline.errors import CracklineError
-from crackline.messages import FrameResult, SurveyEnded
-from helpers import STARTED, background, crackline, crackline_json, wait_until
+from crackline.logger.child import Logger, logger_for
+from crackline.logger.client import OpenSurvey
+from crackline.messages import FrameResult, PackedFragment, SurveyEnded
+from crackline.survey.spool import spooled
+from helpers import STARTED, background, crackline, crackline_json, query, wait_until
 
 FRAME = FrameResult(0, 2000, [], [], b"", 0, 0)
 
 
+def frame(n):
+    return FrameResult(2000 * n, 2000, [], [])
+
+
 @pytest.fixture
-def logger():
-    with tempfile.TemporaryDirectory() as folder:  # Short enough for a socket's path.
-        survey = Path(folder)
-        with background("log", "--survey", survey) as process:
-            wait_until((survey / "logger.sock").exists)
-            with closing(Sender(survey / "logger.sock", lambda: process.poll() is None)) as sender:
-                yield survey, process, sender
+def folder():
+    with tempfile.TemporaryDirectory() as name:  # Short enough for a socket's path.
+        yield Path(name).resolve()
 
 
-def test_it_logs_one_survey_and_exits(logger):
-    survey, process, sender = logger
-    assert not (survey / "logger.sock").stat().st_mode & stat.S_IRWXO
-    for message in (STARTED, FRAME, SurveyEnded("complete")):
-        sender.send(message)
-    sender.wait()
+@pytest.fixture
+def logger(folder):
+    path = folder / "logger.sock"
+    with background("log", "--survey", folder) as process, closing(bus.Link(path)) as link:
+
+        def ask(data):
+            assert link.send(data if type(data) is bytes else messages.encode(1, data), 60_000)
+            return link.reply(60_000)[1]
+
+        yield process, ask
+
+
+def test_it_logs_one_survey_and_exits(folder, logger):
+    process, ask = logger
+    assert not ask(STARTED).error
+    assert not (folder / "logger.sock").stat().st_mode & stat.S_IRWXO
+    assert "already listening" in crackline("log", "--survey", folder, code=1).stderr
+    assert [ask(each).error for each in (FRAME, FRAME, SurveyEnded("complete"))] == [None] * 3
     assert process.wait(30) == 0
-    assert [path.name for path in survey.iterdir()] == ["survey.sqlite"]
-    assert crackline_json("status", survey)["inspected_m"] == 2
+    assert [path.name for path in folder.iterdir()] == ["survey.sqlite"]
+    assert crackline_json("status", folder)["inspected_m"] == 2
+    assert "already holds a survey" in crackline("log", "--survey", folder, code=1).stderr
 
 
-def test_what_was_acknowledged_survives_a_kill_and_the_sender_is_told(logger):
-    survey, process, sender = logger
-    sender.send(STARTED)
-    sender.send(FRAME)
-    sender.wait()
+def test_what_was_acknowledged_survives_a_kill(folder, logger):
+    process, ask = logger
+    assert not ask(STARTED).error
+    assert not ask(FRAME).error
     process.kill()
-    process.wait()
-    sender.send(SurveyEnded("complete"))
-    with pytest.raises(CracklineError, match="the logger exited"):
-        sender.wait()
-    status = crackline_json("status", survey)
-    assert (status["inspected_m"], status["outcome"]) == (2, "open")
+    status = crackline_json("status", folder, code=3)
+    assert (status["inspected_m"], status["problems"]) == (2, ["it was cut short"])
+    assert crackline_json("recover", folder)["outcome"] == "interrupted"
 
 
-def test_bad_messages_are_refused_and_it_carries_on(logger):
-    survey, _, sender = logger
+def test_bad_messages_are_counted_and_refused_and_it_carries_on(folder, logger):
+    _, ask = logger
+    early = ask(FRAME)
+    assert (early.retry, "expects survey_started" in early.error) == (True, True)
+    assert not ask(STARTED).error
+    nowhere = PackedFragment(0, b"\xff" * 24)
     refusals = {
         b"junk": "malformed",
         msgspec.msgpack.encode({"version": 2}): "version 2",
-        messages.encode(1, FRAME): "expects survey_started",
+        bytes(messages.MAX_BYTES + 1): "larger than the limit",
+        messages.encode(1, FrameResult(0, 2000, [], [nowhere])): "impossible value",
     }
-    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
-        socket.connect(f"ipc://{survey}/logger.sock")
-        for data, cause in refusals.items():
-            socket.send(data)
-            assert cause in messages.decode(socket.recv()).body.error
-    sender.send(STARTED)
-    sender.wait()
-    assert crackline_json("status", survey)["frames"] == 0
+    for count, (data, cause) in enumerate(refusals.items(), 1):
+        reply = ask(data)
+        assert (cause in reply.error, reply.retry, reply.refused) == (True, False, count)
+    assert "writes only" in ask(messages.encode(1, FRAME, b"/elsewhere")).error
+    assert query(folder, "SELECT * FROM frames") == []
+
+
+def test_a_service_logs_each_survey_in_its_folder_and_none_outside(folder):
+    (folder / "config.yaml").write_text("surveys: s")
+    with (
+        background("log", "--config", folder / "config.yaml"),
+        closing(bus.Link(folder / "s" / "logger.sock")) as link,
+    ):
+        for name, taken in (
+            ("s/a", True),
+            ("s/b", True),
+            ("s/..", False),
+            ("c", False),
+            ("s", False),
+        ):
+            assert link.send(messages.encode(1, STARTED, bytes(folder / name)), 60_000)
+            assert (link.reply(60_000)[1].error is None) == taken
+    assert sorted(path.parent.name for path in folder.rglob("survey.sqlite")) == ["a", "b"]
+
+
+def test_messages_wait_on_the_disk_for_a_logger_that_starts_late(folder):
+    service = Logger(folder / "socket")
+    with closing(OpenSurvey(folder / "s", service, STARTED)) as survey:
+        for n in range(100):
+            survey.send(frame(n))
+        assert not survey.end("complete", lambda: 0.2)
+        with pytest.raises(CracklineError, match="in use by another"):
+            OpenSurvey(folder / "s", service, STARTED)
+    assert len(list(spooled(folder / "s"))) == 101
+    with socket.socket(socket.AF_UNIX) as dead:  # As a logger that was killed leaves it.
+        dead.bind(str(service.socket))
+    with (
+        background("log", "--survey", folder / "s", "--socket", service.socket),
+        closing(OpenSurvey(folder / "s", service, None)) as survey,
+    ):
+        assert survey.ledger.end == 200_000
+        assert survey.end("interrupted", lambda: 60)
+    status = crackline_json("status", folder / "s")
+    assert (status["inspected_m"], status["outcome"]) == (200, "complete")
+    assert not (folder / "s" / "spool").exists()
+
+
+def test_a_command_s_own_logger_is_replaced_when_it_dies(folder):
+    with logger_for(folder) as child, closing(OpenSurvey(folder, child, STARTED)) as survey:
+        for n in range(300):
+            survey.send(frame(n))
+        wait_until(lambda: survey.outbox.waiting < 280)
+        child._process.kill()
+        assert survey.end("complete", lambda: 60)
+    assert query(folder, "SELECT count(*), sum(lines) FROM frames") == [(300, 600_000)]
 
 
 def test_a_file_in_the_socket_s_place_is_kept(tmp_path):

@@ -10,7 +10,7 @@ from crackline.calibration import Converter
 from crackline.cli.surveying import frame_message
 from crackline.optics import Scale
 from crackline.pipeline import Outcome
-from crackline.road import Event, Stamp
+from crackline.road import Event, Location, Stamp
 from crackline.sources import Missing, Standstill, lines_in
 from crackline.sources.camera import source
 from crackline.sources.camera.interface import CameraError
@@ -136,7 +136,10 @@ def test_a_loss_longer_than_the_encoder_s_wrap_is_exact(converter):
 
 def test_scattered_missed_triggers_are_summed_per_frame(tmp_path):
     items = drive(Road([*[Step(missed=2)] * 80, GOOD]))
-    messages = [frame_message(Outcome(frame, recorded=True), Scale()) for frame in frames(items)]
+    messages = [
+        frame_message(Outcome(frame, location=Location(0, 0, 1)), Scale())
+        for frame in frames(items)
+    ]
     summary = write_survey(tmp_path, messages)
     assert gaps(items) == []
     assert (summary.distance_m, summary.pending_m) == (20.41, 20.25)

@@ -174,7 +174,7 @@ def live_outcomes(stage, name, detectors, recorder):
         yield from np.split(ROAD, 60)
         ended.set()
 
-    return list(Pipeline(detectors, 800, 100, recorder, live=True).run(items()))[1:]
+    return list(Pipeline(detectors, 800, 100, recorder, "live").run(items()))[1:]
 
 
 def stand_in(real):

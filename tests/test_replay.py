@@ -115,7 +115,7 @@ def test_an_interrupted_drive_says_so_and_leaves_no_logger(tmp_path, number, out
         wait_until(lambda: logged_frames(tmp_path))
         process.send_signal(number)
         process.communicate(timeout=60)  # The logger shares the pipe, so it has gone too.
-    status = crackline_json("status", tmp_path)
+    status = crackline_json("status", tmp_path, code=3 * (outcome == "open"))
     assert status["outcome"] == outcome
     assert status["inspected_m"] + status["gap_m"] == pytest.approx(status["distance_m"])
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -60,13 +61,15 @@ class Assembler:
     def _add(self, buffer: Array | Missing) -> Iterator[Assembled]:
         start, end = self._end, self._end + lines_in(buffer)
         if isinstance(buffer, Missing):
-            self._gaps.append(
-                Gap(start, buffer.lines, buffer.cause, buffer.detail, buffer.estimated)
-            )
+            self._add_gap(Gap(start, buffer.lines, buffer.cause, buffer.detail, buffer.estimated))
         while self._end < end:
             stop = self._stop()
             full = stop + self._margin
-            if isinstance(buffer, Missing) and start <= self._top and full <= end:
+            if (
+                isinstance(buffer, Missing)
+                and self._gaps[-1].first_line <= self._top
+                and full <= end
+            ):
                 # Kilometres of gap must not cost the reader a frame's memory traffic each 2 m.
                 frame, self._end = self._take_frame(stop, self._slot[:0]), full
                 self._slot[: full - self._top] = 0
@@ -80,6 +83,13 @@ class Assembler:
             if reached == full:
                 yield self._hand_over(stop)
 
+    def _add_gap(self, gap: Gap) -> None:
+        """A pause comes buffer by buffer, but is one gap."""
+        last = self._gaps[-1] if self._gaps else None
+        if last and gap.cause == last.cause == "paused" and gap.first_line == last.stop_line:
+            gap = replace(self._gaps.pop(), lines=last.lines + gap.lines)
+        self._gaps.append(gap)
+
     def _take_frame(self, stop: int, pixels: Array) -> Frame:
         stamps = []
         while self._stamps and (self._stamps[0].line <= stop or stop == self._end):
@@ -87,7 +97,7 @@ class Assembler:
         first, gaps = self._first, tuple(self._gaps)
         frame = Frame(first, stop - first, pixels, first - self._top, gaps, tuple(stamps))
         self._first, self._top = stop, max(stop - self._margin, self._top)
-        self._gaps = [gap for gap in gaps if gap.first_line + gap.lines > self._top]
+        self._gaps = [gap for gap in gaps if gap.stop_line > self._top]
         return frame
 
     def _hand_over(self, stop: int) -> Assembled:

@@ -1,6 +1,8 @@
 """The clock of a survey's stamps, fixes and events."""
 
 import time
+from functools import cache
+from pathlib import Path
 
 MAX_DRIFT = 2e-4  # Between two quartz clocks.
 MAX_DELAY_NS = 15 * 10**9  # Any more, and it is the device's clock that has been reset.
@@ -10,10 +12,19 @@ class Clock:
     """Starts at the system's time, then runs steadily, so that a step of it changes nothing."""
 
     def __init__(self) -> None:
-        self._offset_ns = time.time_ns() - time.monotonic_ns()
+        self.set(time.time_ns())
+
+    def set(self, now_ns: int) -> None:
+        self.offset_ns = now_ns - time.monotonic_ns()
 
     def now_ns(self) -> int:
-        return time.monotonic_ns() + self._offset_ns
+        return time.monotonic_ns() + self.offset_ns
+
+
+@cache
+def boot_id() -> str:
+    """While this stays the same, monotonic times can be compared between processes."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 class ForeignClock:

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
+from crackline.cabin.settings import DEFAULT_KEYS, EventKey
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
 from crackline.gnss.settings import GnssSettings
+from crackline.monitor.settings import MonitorSettings
 from crackline.optics import Scale
 from crackline.recording.settings import RecordingSettings
 from crackline.road import Route
@@ -21,8 +23,16 @@ from crackline.survey.settings import RatingSettings
 MAX_BYTES = 100_000
 _SECTIONS = {"route", "scale", "camera", "gnss", "recording", "rating", "zones", "monitor"}
 _SECTIONS |= {"detection", "imagery", "refined", "paper"}
-_TEXT_KEYS = {"serial", "name", "direction", "lane"}
-_PATH_KEYS = {"calibration", "surveys", "emulator_images", "features", "source", "models"}
+_TEXT_KEYS = {"serial", "name", "direction", "lane", "key", "token"}
+_PATH_KEYS = {
+    "calibration",
+    "surveys",
+    "sockets",
+    "emulator_images",
+    "features",
+    "source",
+    "models",
+}
 _MESSAGES = {
     "extra_forbidden": "unknown key",
     "unexpected_keyword_argument": "unknown key",
@@ -40,12 +50,24 @@ class Config(BaseModel):
     workers: int | None = Field(default=None, ge=1, le=64)
     calibration: Path | None = None
     surveys: Path = Path("surveys")
+    sockets: Path | None = None
+    start_at_boot: bool = False
+    hang_s: float = Field(default=20.0, ge=2, le=600)
+    event_keys: tuple[EventKey, ...] = DEFAULT_KEYS
+    monitor: MonitorSettings = MonitorSettings()
     survey_speed_kmh: float = Field(default=100.0, gt=0, le=300)
     camera: CameraSettings = CameraSettings()
     gnss: GnssSettings = GnssSettings()
     recording: RecordingSettings = RecordingSettings()
     detection: DetectionSettings = DetectionSettings()
     rating: RatingSettings = RatingSettings()
+
+    @field_validator("event_keys")
+    @classmethod
+    def _distinct(cls, keys: tuple[EventKey, ...]) -> tuple[EventKey, ...]:
+        if len({each.key for each in keys}) + len({each.kind for each in keys}) < 2 * len(keys):
+            raise ValueError("a key or a kind is repeated")
+        return keys
 
 
 class _Loader(yaml.SafeLoader):
@@ -110,3 +132,14 @@ def load_config(path: Path | None) -> Config:
     except ValidationError as error:
         problems = map(_explain, error.errors())
         raise CracklineError(f"{path}: {'; '.join(problems)}") from error
+
+
+def stored_config(settings_json: str) -> Config:
+    """Return the settings that a survey was made with."""
+    try:
+        return Config.model_validate_json(settings_json)
+    except ValidationError as error:
+        problems = "; ".join(map(_explain, error.errors()))
+        raise CracklineError(
+            f"this release cannot use the survey's settings: {problems}"
+        ) from error

@@ -1,19 +1,31 @@
-"""Every message, declared once. `docs/formats.md` describes them for other programs."""
+"""The logger's messages, declared once. `docs/formats.md` describes them for other programs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.optics import Scale
-from crackline.road import Event, Fix, Fragment, Gap, Location, Marking, Route, Stamp
+from crackline.road import (
+    Event,
+    Fix,
+    Fragment,
+    Gap,
+    Location,
+    Marking,
+    Note,
+    Route,
+    Stamp,
+    path_length,
+)
 
 VERSION = 1
 MAX_BYTES = 64 * 2**20
 _VERTEX = np.dtype(("<f4", 3))
 Line = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 Count = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+Outcome = Literal["complete", "stopped", "interrupted"]
 
 
 class MessageError(CracklineError):
@@ -55,6 +67,9 @@ class PackedFragment(msgspec.Struct):
         vertices = fragment.vertices - (0, first_line * scale.along_mm, 0)
         return cls(fragment.piece, vertices.astype(_VERTEX.base).tobytes())
 
+    def length_mm(self) -> float:
+        return path_length(np.frombuffer(self.vertices, _VERTEX)[:, :2])
+
     def unpack(self, first_line: int, scale: Scale) -> Fragment:
         offset = np.array([0, first_line * scale.along_mm, 0], float)
         return Fragment(self.piece, np.frombuffer(self.vertices, _VERTEX) + offset)
@@ -76,6 +91,21 @@ class FrameResult(msgspec.Struct, tag="frame"):
     location: Location | None = None
     markings: list[Marking] = msgspec.field(default_factory=list)
 
+    @property
+    def gap_lines(self) -> int:
+        return sum(gap.lines for gap in self.gaps)
+
+    @property
+    def missed_lines(self) -> int:
+        return min(sum(stamp.missed_lines for stamp in self.stamps), self.lines - self.gap_lines)
+
+
+class FrameLocated(msgspec.Struct, tag="frame_located"):
+    """A logged frame turns out to be at this place in the recording or, with None, not in it."""
+
+    first_line: Line
+    location: Location | None
+
 
 class FixReceived(msgspec.Struct, tag="fix"):
     fix: Fix
@@ -86,36 +116,59 @@ class EventOccurred(msgspec.Struct, tag="event"):
 
 
 class SurveyEnded(msgspec.Struct, tag="survey_ended"):
-    outcome: Literal["complete", "stopped"]
+    outcome: Outcome
 
 
 class Reply(msgspec.Struct, tag="reply"):
     """Says that a message has been committed or, with an `error`, why it has not."""
 
     error: str | None = None
+    retry: bool = False  # The message is sound, and is to be sent again.
+    refused: int = 0  # How many bad messages the socket has had.
+    detail: str = ""
 
 
-Body = SurveyStarted | FrameResult | FixReceived | EventOccurred | SurveyEnded | Reply
+Body = (
+    SurveyStarted | FrameResult | FrameLocated | FixReceived | EventOccurred | SurveyEnded | Reply
+)
 
 
 class _Versioned(msgspec.Struct):
     version: int
 
 
-class Message(_Versioned):
-    sequence: int
+class Envelope(_Versioned):
+    sequence: Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Message(Envelope):
     body: Body
+    survey: bytes = b""  # Its folder's real path. A logger of one survey needs none.
 
 
-def encode(sequence: int, body: Body) -> bytes:
-    return msgspec.msgpack.encode(Message(VERSION, sequence, body))
+_Kind = TypeVar("_Kind", bound=Envelope)
 
 
-def decode(data: bytes) -> Message:
+def message_of(note: Note) -> Body:
+    return FixReceived(note) if isinstance(note, Fix) else EventOccurred(note)
+
+
+def encode(sequence: int, body: msgspec.Struct, survey: bytes = b"") -> bytes:
+    envelope = {"version": VERSION, "sequence": sequence, "body": body, "survey": survey}
+    return msgspec.msgpack.encode(envelope)
+
+
+def decode_as(kind: type[_Kind], data: bytes) -> _Kind:
+    if len(data) > MAX_BYTES:
+        raise MessageError(f"a message is larger than the limit of {MAX_BYTES:,} bytes")
     try:
         version = msgspec.msgpack.decode(data, type=_Versioned).version
         if version != VERSION:
             raise MessageError(f"a message has version {version}; this release reads {VERSION}")
-        return msgspec.msgpack.decode(data, type=Message)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return msgspec.msgpack.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError) as error:
         raise MessageError(f"a message is malformed: {error}") from error
+
+
+def decode(data: bytes) -> Message:
+    return decode_as(Message, data)

@@ -42,6 +42,10 @@ class Gap:
     detail: str = ""
     estimated: bool = False
 
+    @property
+    def stop_line(self) -> int:
+        return self.first_line + self.lines
+
 
 @dataclass(frozen=True)
 class Stamp:
@@ -142,7 +146,7 @@ class Frame:
         own = []
         for gap in sorted([*self.gaps, *more], key=lambda gap: gap.first_line):
             first = max(gap.first_line, self.first_line)
-            stop = min(gap.first_line + gap.lines, self.first_line + self.lines)
+            stop = min(gap.stop_line, self.first_line + self.lines)
             if first < stop:
                 own.append(replace(gap, first_line=first, lines=stop - first))
         return own

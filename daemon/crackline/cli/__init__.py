@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from crackline.cli import calibrate, detect, drive, fitting, surveys, vehicle
+from crackline.cli import calibrate, controls, detect, drive, fitting, services, surveys, vehicle
 from crackline.errors import CracklineError
 
 app = typer.Typer(
@@ -25,12 +25,15 @@ for command in (
     vehicle.run,
     vehicle.doctor,
     surveys.status,
-    surveys.log,
+    surveys.recover,
+    services.log,
+    services.monitor,
     fitting.evaluate,
     drive.bench,
     fitting.train,
 ):
     app.command()(command)
+app.add_typer(controls.app, name="control")
 app.add_typer(calibrate.app, name="calibrate")
 
 

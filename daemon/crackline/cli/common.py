@@ -1,6 +1,7 @@
 """Options and behaviour that commands share."""
 
 import math
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from datetime import datetime
 from enum import Enum
 from itertools import count
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +21,8 @@ from crackline.errors import CracklineError
 if TYPE_CHECKING:
     from crackline.config import Config
     from crackline.optics import Scale
+
+UNFINISHED_EXIT_CODE, STOPPED_EXIT_CODE = 3, 130
 
 
 class Method(str, Enum):
@@ -113,6 +116,34 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
     ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+class Quit(Event):
+    """Ends the command. Setting it sets `stop` too, which ends only the survey in hand."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stop = Event()
+
+    def set(self) -> None:
+        super().set()
+        self.stop.set()
+
+    def next_survey(self) -> Event:
+        self.stop = Event()
+        if self.is_set():
+            self.stop.set()
+        return self.stop
+
+
+def stop_with_input(stop: Event) -> None:
+    """A child's input ends when its parent does, however that dies."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    Thread(target=wait, daemon=True).start()
 
 
 def stop_on_signal(stop: Event) -> None:

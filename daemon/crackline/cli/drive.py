@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from threading import Event
 from typing import Annotated
@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from crackline.cli.common import (
+    STOPPED_EXIT_CODE,
     ConfigOption,
     JsonOption,
     MasksOption,
@@ -20,14 +21,12 @@ from crackline.cli.common import (
     new_survey_folder,
     number,
     refuse_overwriting,
-    stop_on_signal,
 )
 from crackline.cli.surveys import print_summary
 from crackline.errors import CracklineError
 
-DEMO_KMH = 100
+DEMO_KMH, DEMO_JPEG_QUALITY, MAX_RECORDED_DEMO_S = 100, 50, 60
 MIN_KMH = 0.1
-STOPPED_EXIT_CODE = 130
 
 WidthOption = Annotated[
     int | None, typer.Option(metavar="PX", min=1, max=100_000, help="The width of raw lines.")
@@ -35,33 +34,36 @@ WidthOption = Annotated[
 
 
 def demo(
-    seconds: Annotated[float, typer.Option(metavar="N", help="How long to drive.")] = 5,
+    seconds: Annotated[float, typer.Option(metavar="N", help="How long to drive.")] = 10,
     survey: NewSurveyOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Drive a simulated road at 100 km/h through the whole system."""
+    """Drive a simulated road at 100 km/h through the whole system, with the monitor."""
     from crackline.calibration import Calibration
-    from crackline.cli.replaying import Playback
-    from crackline.cli.surveying import surveyor
+    from crackline.cli.replaying import Playback, Replay
     from crackline.optics import Scale
     from crackline.simulation import SimulatedRoad
     from crackline.sources.simulated import SimulatedSource
 
     lines = round(Scale().lines_per_s(DEMO_KMH) * number(seconds, 0.1, 86_400, "--seconds"))
-    settings = configure(config).model_copy(update={"scale": Scale()})
+    settings, road = configure(config), SimulatedRoad()
+    # A small recording gives the review page its pictures.
+    recording = replace(settings.recording, compression="jpeg", jpeg_quality=DEMO_JPEG_QUALITY)
+    settings = settings.model_copy(update={"scale": Scale(), "recording": recording})
     survey = survey or new_survey_folder(settings.surveys, "demo")
-    road, stop = SimulatedRoad(), Event()
-    source = SimulatedSource(road, lines)
-    with surveyor(survey, settings, Calibration()) as crew:
-        stop_on_signal(stop)
-        figures = crew.drive(source, *Playback(DEMO_KMH).items(source, Scale(), stop), record=False)
-        crew.end(complete=not stop.is_set())
-    print_summary(survey, as_json, figures)
-    if stop.is_set():
+
+    def finished(figures: dict[str, float], stop: Event) -> None:
+        print_summary(survey, as_json, figures)
+        if not as_json and not stop.is_set():
+            print(f"The simulation drew {road.crack_length_mm(lines) / 1000:.3f} m of cracks.")
+
+    record = seconds <= MAX_RECORDED_DEMO_S
+    replay = Replay(
+        SimulatedSource(road, lines), Playback(DEMO_KMH), settings, Calibration(), record
+    )
+    if not replay.run(survey, finished, monitor=True, config=config, open_page=not as_json):
         raise typer.Exit(STOPPED_EXIT_CODE)
-    if not as_json:
-        print(f"The simulation drew {road.crack_length_mm(lines) / 1000:.3f} m of cracks.")
 
 
 def replay(
@@ -74,6 +76,7 @@ def replay(
     to_m: Annotated[float | None, typer.Option("--to", metavar="M", help="Last chainage.")] = None,
     record: Annotated[bool, typer.Option("--record", help="Record the frames too.")] = False,
     gnss: Annotated[Path | None, typer.Option(metavar="FILE", help="An NMEA log.")] = None,
+    monitor: Annotated[bool, typer.Option("--monitor", help="Show it on the monitor.")] = False,
     width: WidthOption = None,
     masks: MasksOption = None,
     method: MethodOption = None,
@@ -82,8 +85,7 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Survey recorded frames as one continuous road."""
-    from crackline.cli.replaying import Playback, open_source, settings_for, write_masks
-    from crackline.cli.surveying import surveyor
+    from crackline.cli.replaying import Playback, Replay, open_source, settings_for, write_masks
     from crackline.road import MAX_CHAINAGE_M
     from crackline.sources.folder import FolderSource
 
@@ -97,16 +99,14 @@ def replay(
     elif masks:
         raise CracklineError("--masks needs a folder of frames, whose names the masks take")
     settings, calibration = settings_for(road, settings, own_scale=mm_per_px is not None)
-    scale, stop = calibration.scale(settings.scale), Event()
-    items, first_line = Playback(pace, from_m, to_m, gnss).items(road, scale, stop)
-    with surveyor(survey, settings, calibration) as crew:
-        stop_on_signal(stop)
-        figures = crew.drive(road, items, first_line, record)
-        crew.end(complete=not stop.is_set())
-    if masks and isinstance(road, FolderSource) and not stop.is_set():
-        write_masks(road, survey, scale, masks, stop)
-    print_summary(survey, as_json, figures)
-    if stop.is_set():
+
+    def finished(figures: dict[str, float], stop: Event) -> None:
+        if masks and isinstance(road, FolderSource) and not stop.is_set():
+            write_masks(road, survey, calibration.scale(settings.scale), masks, stop)
+        print_summary(survey, as_json, figures)
+
+    replay = Replay(road, Playback(pace, from_m, to_m, gnss), settings, calibration, record)
+    if not replay.run(survey, finished, monitor, config, open_page=not as_json):
         raise typer.Exit(STOPPED_EXIT_CODE)
 
 

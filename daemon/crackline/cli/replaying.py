@@ -1,14 +1,18 @@
 """Works out what a replay's source is, and how to play it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from threading import Event
 
+from crackline.cabin.console import Vehicle
 from crackline.calibration import Calibration
-from crackline.cli.common import progress
+from crackline.cli.common import Quit, progress, stop_on_signal
+from crackline.cli.monitoring import cabin_for
+from crackline.cli.surveying import Crew, Drive
 from crackline.clock import Clock
 from crackline.config import Config
 from crackline.drawing import fragment_mask
@@ -16,13 +20,17 @@ from crackline.errors import CracklineError
 from crackline.gnss.nmea import read_fixes
 from crackline.gnss.odometer import track_lines
 from crackline.images import SUFFIXES, write_png
+from crackline.logger.child import logger_for
+from crackline.logger.client import QUITTING_PATIENCE_S, OpenSurvey
+from crackline.messages import Outcome
 from crackline.optics import Scale
+from crackline.pipeline import Mode
 from crackline.recording.reader import RecordingSource
 from crackline.road import Fix, Route, Stamp
 from crackline.sources import Item, Source, lines_in, playback
 from crackline.sources.folder import FolderSource
 from crackline.sources.stacks import RawSource, TiffSource
-from crackline.survey.database import FILE_NAME, SCAN_FOLDER, reading
+from crackline.survey.database import FILE_NAME, SCAN_FOLDER, reading, refuse_existing
 from crackline.survey.reader import fragments_on, span_of
 
 LATE_LOG_NS = 600 * 10**9  # How long after a recording a log may have been started.
@@ -105,6 +113,62 @@ class Playback:
         lines_per_s = None if isinstance(self.pace, str) else scale.lines_per_s(self.pace)
         items = playback.paced(items, lines_per_s, stop)
         return items if recorded or fixes else playback.stamped(items, start, Clock()), start
+
+
+@dataclass(frozen=True)
+class Replay:
+    source: Source
+    playback: Playback
+    config: Config
+    calibration: Calibration
+    record: bool
+
+    def run(
+        self,
+        folder: Path,
+        finished: Callable[[dict[str, float], Event], None],
+        monitor: bool,
+        config: Path | None,
+        open_page: bool,
+    ) -> bool:
+        """Survey the source into a new folder. Return whether it got to the end."""
+        source, settings, quit = self.source, self.config, Quit()
+        scale, stop = self.calibration.scale(settings.scale), quit.stop
+        items, first_line = self.playback.items(source, scale, stop)
+        # Frames may be left for later only where they would be read back unchanged.
+        lossless = self.record and settings.recording.compression != "jpeg"
+        mode: Mode = "paced" if lossless and self.playback.pace != "max" else "exact"
+        refuse_existing(folder)
+        with ExitStack() as stack:
+            logger, cabin = stack.enter_context(logger_for(folder)), None
+            if monitor:
+                recording = replace(settings.recording, reserve_gb=0, warn_below_km=0)
+                vehicle = Vehicle(
+                    "simulation" if source.simulated else "replay",
+                    folder,
+                    settings.event_keys,
+                    settings.route,
+                    recording if self.record else None,
+                    source.width_px,
+                    scale.along_mm,
+                )
+                cabin = stack.enter_context(cabin_for(folder, vehicle, config, open_page))
+            crew = Crew(settings, self.calibration, source.width_px)
+            stop_on_signal(quit)
+            started = crew.started(source, first_line, settings.route)
+            with closing(OpenSurvey(folder, logger, started)) as survey:
+                survey.wait(0, stop.is_set)
+                if cabin:
+                    cabin.await_page(stop)
+                drive = Drive(source, items, first_line, stop, self.record, mode)
+                figures = crew.drive(survey, drive, cabin.console if cabin else None)
+                outcome: Outcome = "stopped" if stop.is_set() else "complete"
+                survey.end(outcome, lambda: QUITTING_PATIENCE_S if quit.is_set() else math.inf)
+            finished(figures, stop)
+            whole = not stop.is_set()
+            if cabin:
+                cabin.linger(quit)
+        return whole
 
 
 def _on_own_clock(fixes: list[Fix], source: Source) -> list[Fix]:

@@ -1,36 +1,43 @@
 """Wires a source through detection and recording to the logger."""
 
+import logging
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
+from threading import Event
+from typing import ParamSpec
 
-from crackline.bus import Sender
+from crackline.cabin.console import Console
+from crackline.cabin.feed import Alert
+from crackline.cabin.journey import Journey
+from crackline.cabin.outlines import geometry_of
+from crackline.cabin.pictures import Pictures
+from crackline.cabin.underway import Underway
 from crackline.calibration import Calibration
 from crackline.cli.common import progress
-from crackline.config import Config
-from crackline.detection.backend import Backend, choose_backend
-from crackline.detection.detector import Detector
+from crackline.clock import Clock
+from crackline.config import Config, stored_config
+from crackline.detection.backend import choose_backend
 from crackline.detection.selfcheck import built_in_frame
-from crackline.logger.child import logger_for
-from crackline.messages import (
-    Body,
-    EventOccurred,
-    FixReceived,
-    FrameResult,
-    PackedFragment,
-    SurveyEnded,
-    SurveyStarted,
-)
+from crackline.logger.client import OpenSurvey
+from crackline.messages import FrameResult, PackedFragment, SurveyStarted, message_of
 from crackline.optics import Scale
-from crackline.pipeline import Outcome, Pipeline, default_workers
+from crackline.pipeline import Mode, Outcome, Pipeline, default_workers
 from crackline.recording.writer import SegmentWriter
-from crackline.road import Fix, Gap, Note, speed_kmh
+from crackline.recovery.catching_up import CatchUp
+from crackline.road import Gap, Route, speed_kmh
 from crackline.sources import Item, Source
-from crackline.survey.database import refuse_existing
+from crackline.sources.camera.source import CameraSource
+from crackline.watchdog import Watchdog
+from crackline.workers import Worker
+
+_Arguments = ParamSpec("_Arguments")
+_log = logging.getLogger(__name__)
 
 
 def frame_message(outcome: Outcome, scale: Scale) -> FrameResult:
@@ -54,29 +61,69 @@ def frame_message(outcome: Outcome, scale: Scale) -> FrameResult:
     return message
 
 
-def _message(result: Outcome | Note, scale: Scale) -> Body:
-    if isinstance(result, Outcome):
-        return frame_message(result, scale)
-    return FixReceived(result) if isinstance(result, Fix) else EventOccurred(result)
+def _harmless(show: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+    """No fault in a picture for the cabin may stop a survey."""
+
+    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> None:
+        try:
+            show(*arguments, **options)
+        except Exception as error:
+            _log.error("A picture for the cabin failed: %r", error)
+
+    return guarded
 
 
-@dataclass
-class Surveyor:
-    """Everything that is ready before the road starts."""
+@dataclass(frozen=True)
+class Drive:
+    """`items` come from `source`, start at `first_line`, and end once `stop` is set."""
 
-    survey: Path
-    config: Config
-    calibration: Calibration
-    backend: Backend
-    detectors: list[Detector]
-    logger: Sender
-    doctor_json: str | None = None
+    source: Source
+    items: Iterable[Item]
+    first_line: int
+    stop: Event
+    record: bool
+    mode: Mode = "exact"
 
-    @property
-    def scale(self) -> Scale:
-        return self.detectors[0].scale
 
-    def _started(self, source: Source, first_line: int) -> SurveyStarted:
+class Crew:
+    """Everything that is ready before the road starts. It serves one survey after another."""
+
+    def __init__(
+        self,
+        config: Config,
+        calibration: Calibration,
+        width_px: int,
+        watchdog: Watchdog | None = None,
+        alert: Callable[[Alert], None] | None = None,
+    ) -> None:
+        """With `alert` to tell the operator, a failure of detection does not end a survey."""
+        self.config, self.calibration, self._alert = config, calibration, alert
+        self.watchdog, self.clock = watchdog or Watchdog(), Clock()
+        self.backend, self.scale = choose_backend(config.detection), calibration.scale(config.scale)
+        # This compiles the kernels before the road starts.
+        self.backend.detector(Scale()).inspect(built_in_frame())
+        optics, cpu = (self.scale, calibration.flat_field), replace(self.backend, name="cpu")
+        on_cpu = partial(cpu.detector, *optics) if cpu != self.backend else None
+        failed = self._failed if alert else None
+        self._workers = [
+            Worker(self.backend.detector(*optics), self.watchdog, on_cpu, failed)
+            for _ in range(config.workers or default_workers())
+        ]
+        for worker in self._workers:
+            worker.detector.prepare(config.frame_lines, width_px)
+
+    def _failed(self, on_gpu: bool) -> None:
+        title, action = (
+            ("The GPU failed", "Carry on; the CPU has taken over. Restart at the next stop.")
+            if on_gpu
+            else ("Detection failed on a frame", "Carry on. If it recurs, report the log.")
+        )
+        if self._alert:
+            self._alert(Alert("detector", False, title, action))
+
+    def started(
+        self, source: Source, first_line: int, route: Route, doctor_json: str | None = None
+    ) -> SurveyStarted:
         gnss = self.config.gnss
         return SurveyStarted(
             started_utc=datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -85,49 +132,89 @@ class Surveyor:
             width_px=source.width_px,
             across_mm=self.scale.across_mm,
             along_mm=self.scale.along_mm,
-            settings_json=self.config.model_dump_json(),
+            settings_json=self.config.model_dump_json(exclude={"monitor"}),  # It holds the token.
             model_sha256=self.backend.models.sha256,
             backend=self.backend.name,
             release=version("crackline"),
             first_line=first_line,
             calibration_json=self.calibration.encode(),
-            doctor_json=self.doctor_json,
+            doctor_json=doctor_json,
             antenna_ahead_m=gnss.antenna_ahead_m,
             antenna_right_m=gnss.antenna_right_m,
             max_bridge_m=gnss.max_bridge_m,
-            route=self.config.route,
+            route=route,
         )
 
+    def difference_from(self, was: SurveyStarted, width_px: int) -> str | None:
+        """A survey keeps to the geometry and the detector that it began with."""
+        here = (width_px, self.scale.across_mm, self.scale.along_mm, self.calibration.encode())
+        if here != (was.width_px, was.across_mm, was.along_mm, was.calibration_json):
+            return "the calibration has changed"
+        if self.backend.models.sha256 != was.model_sha256:
+            return "the model has changed"
+        detection = stored_config(was.settings_json).detection
+        if (
+            replace(self.config.detection, device=detection.device, models=detection.models)
+            != detection
+        ):
+            return "the detection settings have changed"
+        return None
+
+    def _catch_up(self, survey: OpenSurvey, accept_loss: bool = False) -> CatchUp:
+        return CatchUp(
+            survey, lambda done: survey.send(frame_message(done, self.scale)), accept_loss
+        )
+
+    def _watched(self, items: Iterable[Item]) -> Iterator[Item]:
+        """A parked camera yields a standstill each second, so this is fed by real progress."""
+        with self.watchdog.watching("reader") as progressed:
+            for item in items:
+                progressed()
+                yield item
+
     def drive(
-        self,
-        source: Source,
-        items: Iterable[Item],
-        first_line: int,
-        record: bool,
-        live: bool = False,
+        self, survey: OpenSurvey, drive: Drive, console: Console | None = None
     ) -> dict[str, float]:
-        """Survey `items`, which come from `source`. Return the speed, and CPU cost per frame."""
-        config, started = self.config, self._started(source, first_line)
-        for detector in self.detectors:
-            detector.prepare(config.frame_lines, source.width_px)
-        self.logger.send(started)
-        self.logger.wait()
+        """Survey a road. Return the speed, and each thread's CPU cost per frame."""
+        config, started, live = self.config, survey.started, drive.mode == "live"
+        items = self._watched(drive.items) if live else drive.items
         with ExitStack() as stack:
             recorder = None
-            if record:
+            if drive.record:
                 recorder = SegmentWriter(
-                    self.survey, started, config.frame_lines, config.recording, live
+                    survey.folder,
+                    started,
+                    config.frame_lines,
+                    config.recording,
+                    live,
+                    drive.first_line,
                 )
                 stack.callback(recorder.close)
-            pipeline = Pipeline(self.detectors, source.width_px, config.frame_lines, recorder, live)
-            advance = stack.enter_context(progress("Surveying", source.expected_lines))
+            pipeline = Pipeline(
+                self._workers, started.width_px, config.frame_lines, recorder, drive.mode
+            )
+            pipeline.spare_time = self._catch_up(survey).step
+            underway = None
+            if console:
+                underway = self._show(console, survey, drive, pipeline, recorder)
+                items = underway.journey.follow(items)
+                stack.callback(setattr, console, "mode", "stopping")
+            advance = stack.enter_context(progress("Surveying", drive.source.expected_lines))
             started_s, lines = time.perf_counter(), 0
-            for result in stack.enter_context(closing(pipeline.run(items, first_line))):
-                self.logger.send(_message(result, self.scale))
+            for result in stack.enter_context(closing(pipeline.run(items, drive.first_line))):
                 if isinstance(result, Outcome):
+                    survey.send(message := frame_message(result, self.scale))
+                    if underway:
+                        underway.note(message)
                     lines += result.frame.lines
                     advance(result.frame.lines)
-        self.logger.wait()
+                else:
+                    survey.send(message_of(result))
+                if not live:
+                    survey.wait(give_up=drive.stop.is_set)
+        if not live:
+            self.inspect_pending(survey, drive.stop)
+            survey.wait(0, drive.stop.is_set)
         speed = speed_kmh(lines * self.scale.along_mm / 1000, time.perf_counter() - started_s)
         frames = max(lines / config.frame_lines, 1)
         costs = {
@@ -135,20 +222,43 @@ class Surveyor:
         }
         return {"speed_kmh": round(speed, 1), **costs}
 
-    def end(self, complete: bool) -> None:
-        self.logger.send(SurveyEnded("complete" if complete else "stopped"))
-        self.logger.wait()
+    def _show(
+        self,
+        console: Console,
+        survey: OpenSurvey,
+        drive: Drive,
+        pipeline: Pipeline,
+        recorder: SegmentWriter | None,
+    ) -> Underway:
+        started, rating = survey.started, self.config.rating
+        camera = drive.source if isinstance(drive.source, CameraSource) else None
+        journey = Journey(survey, drive.first_line, self.clock, live=camera is not None)
+        pictures = Pictures(console.publisher, self.scale, started.route, rating, journey.scanned_s)
+        pipeline.viewer = _harmless(pictures.preview)
+        for worker in self._workers:
+            worker.watcher = _harmless(pictures.overlay)
+        geometry = geometry_of(started.width_px, self.scale, rating)
+        console.underway = Underway(
+            survey, geometry, journey, pictures, pipeline, recorder, camera, drive.stop
+        )
+        console.mode = "surveying"
+        return console.underway
 
+    def inspect_pending(
+        self, survey: OpenSurvey, stop: Event, accept_loss: bool = False
+    ) -> str | None:
+        """Catch up, now that the road has ended. Return why any frames were left, if known."""
+        if not survey.ledger.pending_frames or not survey.wait(0, stop.is_set):
+            return None
+        catch_up = self._catch_up(survey, accept_loss)
+        catch_up.road_ended = True
+        with progress("Catching up", survey.ledger.pending_frames) as advance:
 
-@contextmanager
-def surveyor(
-    survey: Path, config: Config, calibration: Calibration, socket: Path | None = None
-) -> Iterator[Surveyor]:
-    refuse_existing(survey)
-    with logger_for(survey, socket) as logger:
-        backend, scale = choose_backend(config.detection), calibration.scale(config.scale)
-        # This compiles the kernels before the road starts.
-        backend.detector(Scale()).inspect(built_in_frame())
-        workers = config.workers or default_workers()
-        detectors = [backend.detector(scale, calibration.flat_field) for _ in range(workers)]
-        yield Surveyor(survey, config, calibration, backend, detectors, logger)
+            def work(worker: Worker) -> None:
+                while not stop.is_set() and catch_up.step(worker):
+                    advance(1)
+                    survey.wait(give_up=stop.is_set)
+
+            with ThreadPoolExecutor(len(self._workers)) as pool:
+                list(pool.map(work, self._workers))
+        return catch_up.problem

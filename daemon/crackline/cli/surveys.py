@@ -1,7 +1,6 @@
-"""`crackline status` and `crackline log`."""
+"""`crackline status` and `crackline recover`."""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from threading import Event
@@ -9,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, JsonOption, configure, stop_on_signal
+from crackline.cli.common import (
+    STOPPED_EXIT_CODE,
+    UNFINISHED_EXIT_CODE,
+    ConfigOption,
+    JsonOption,
+    configure,
+    stop_on_signal,
+)
 
 if TYPE_CHECKING:
     from crackline.survey.reader import Summary
@@ -17,20 +23,25 @@ if TYPE_CHECKING:
 _OUTCOMES = {
     "open": "unfinished: it is still running, or was cut short",
     "stopped": "stopped before the end of its source",
+    "interrupted": "closed after a crash",
 }
 
 
 def print_summary(
     survey: Path, as_json: bool, figures: dict[str, float] | None = None
-) -> "Summary":
+) -> tuple["Summary", list[str]]:
+    """Return what was printed: the totals, and the problems."""
+    from crackline.recovery.soundness import problems_of
+    from crackline.road import Route
     from crackline.survey.database import reading
     from crackline.survey.reader import summarise
 
     with reading(survey) as database:
         summary = summarise(database)
+        problems = problems_of(survey.parent if survey.is_file() else survey, database, summary)
     if as_json:
-        print(json.dumps(asdict(summary) | (figures or {})))
-        return summary
+        print(json.dumps(asdict(summary) | {"problems": problems} | (figures or {})), flush=True)
+        return summary, problems
     causes = ", ".join(f"{cause} {m:.3f} m" for cause, m in summary.gap_m_by_cause.items())
     rows = {
         "Survey": survey,
@@ -42,6 +53,12 @@ def print_summary(
         "Gaps": f"{summary.gap_m:.3f} m" + (f" ({causes})" if causes else ""),
         "Cracks": f"{summary.cracks}, {summary.crack_length_m:.3f} m in all",
     }
+    if summary.route != Route():
+        route = summary.route
+        start = f"{'rising' if route.rising else 'falling'} from {route.start_m:,.1f} m"
+        rows["Route"] = ", ".join(filter(None, (route.name, route.direction, route.lane, start)))
+    if summary.rejected_cracks:
+        rows["Rejected"] = f"{summary.rejected_cracks} more cracks, in review"
     for name, metres in (
         ("Starts at", summary.start_m),
         ("Estimated", summary.estimated_m),
@@ -52,33 +69,39 @@ def print_summary(
             rows[name] = f"{metres:.3f} m"
     if figures:
         rows["Speed"] = f"{figures['speed_kmh']:.0f} km/h from source to database"
+    if problems:
+        rows["Not whole"] = f"{'; '.join(problems)}. `crackline recover` sees to that."
     for name, value in rows.items():
-        print(f"{name:<11}{value}")
-    return summary
+        print(f"{name:<11}{''.join(c if c.isprintable() else '?' for c in str(value))}", flush=True)
+    return summary, problems
+
+
+def _exit_if_unfinished(survey: Path, as_json: bool) -> None:
+    if print_summary(survey, as_json)[1]:
+        raise typer.Exit(UNFINISHED_EXIT_CODE)
 
 
 def status(survey: Path, as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """Show a survey's ledger and totals."""
+    """Show a survey's ledger and totals. Exit with 3 if anything is pending or damaged."""
     if config:
         configure(config)
-    print_summary(survey, as_json)
+    _exit_if_unfinished(survey, as_json)
 
 
-def log(
-    survey: Annotated[Path, typer.Option(metavar="DIR", help="The survey to create.")],
-    socket: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Where to listen; DIR/logger.sock if unset.")
-    ] = None,
-    parent: Annotated[int | None, typer.Option(hidden=True)] = None,
+def recover(
+    survey: Path,
+    verify: Annotated[bool, typer.Option("--verify", help="Read the whole recording.")] = False,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Give up on segments that are missing.")
+    ] = False,
+    as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Run the logger, which writes the messages of one survey to its database."""
-    stop_on_signal(stop := Event())
-    from crackline.logger.service import serve
+    """Repair a survey after a crash, and inspect what is pending."""
+    from crackline.cli.recovering import recover_survey
 
-    if config:
-        configure(config)
-    if socket is None:
-        survey.mkdir(parents=True, exist_ok=True)
-        socket = survey / "logger.sock"
-    serve(survey, socket, lambda: not stop.is_set() and parent in (None, os.getppid()))
+    stop_on_signal(stop := Event())
+    recover_survey(survey, configure(config), verify, accept_loss, stop)
+    if stop.is_set():
+        raise typer.Exit(STOPPED_EXIT_CODE)
+    _exit_if_unfinished(survey, as_json)

@@ -1,10 +1,6 @@
 """`crackline run` and `crackline doctor`."""
 
-import json
-from contextlib import closing
-from datetime import datetime, timezone
 from pathlib import Path
-from threading import Event, Timer
 from typing import Annotated
 
 import typer
@@ -13,15 +9,13 @@ from crackline.cli.common import (
     ConfigOption,
     JsonOption,
     NewSurveyOption,
+    Quit,
     configure,
-    new_survey_folder,
     number,
     stop_on_signal,
 )
 from crackline.cli.surveys import print_summary
 from crackline.errors import CracklineError
-
-DOCTOR_FILE = "doctor.json"
 
 
 def run(
@@ -29,6 +23,9 @@ def run(
     seconds: Annotated[
         float | None, typer.Option(metavar="N", help="Stop after this long, not only on Ctrl-C.")
     ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Start no survey until told to, as a service does.")
+    ] = False,
     socket: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Use the `crackline log` that listens here.")
     ] = None,
@@ -36,52 +33,65 @@ def run(
     config: ConfigOption = None,
 ) -> None:
     """Survey the road from the camera, until Ctrl-C or SIGTERM."""
-    from crackline.calibration import Calibration
-    from crackline.cli.surveying import surveyor
-    from crackline.clock import Clock
-    from crackline.gnss.receiver import Receiver
-    from crackline.sources.camera.pylon import PylonCamera
-    from crackline.sources.camera.source import CameraSource
+    from contextlib import closing
 
-    settings, clock, stop = configure(config), Clock(), Event()
+    from crackline.bus import socket_folder
+    from crackline.cabin.console import Console, Vehicle
+    from crackline.calibration import Calibration
+    from crackline.cli.guarding import after_a_hang, guarded
+    from crackline.cli.station import Plan, Station
+    from crackline.cli.surveying import Crew
+    from crackline.gnss.receiver import Receiver
+    from crackline.survey.database import is_begun
+    from crackline.systemd import log_as_service
+    from crackline.watchdog import Watchdog
+
+    def finished(folder: Path, figures: dict[str, float]) -> None:
+        summary = print_summary(folder, as_json, figures)[0] if is_begun(folder) else None
+        if summary and summary.outcome != "open" and not summary.distance_m and not wait:
+            raise CracklineError(
+                "no road was scanned; if the vehicle moved, run `crackline doctor`"
+            )
+
+    settings, hung = after_a_hang(configure(config))
     camera, calibration = settings.camera, Calibration.load(settings.calibration)
-    timer = Timer(0 if seconds is None else number(seconds, 0.1, 1e6, "--seconds"), stop.set)
-    timer.daemon = True
+    seconds = None if seconds is None else number(seconds, 0.1, 1e6, "--seconds")
+    plan = Plan(survey, seconds, socket, not wait or settings.start_at_boot, config, finished)
     camera.require_a_choice()
     if camera.trigger == "gnss" and not settings.gnss.source:
         raise CracklineError("camera.trigger is gnss, so gnss.source must be set")
-    if socket and not survey:
-        raise CracklineError("--socket needs --survey, the folder that the logger was given")
-    survey = survey or new_survey_folder(settings.surveys, "survey")
-    doctor = settings.surveys / DOCTOR_FILE
-    with (
-        surveyor(survey, settings, calibration, socket) as crew,
-        Receiver(settings.gnss, clock) as gnss,
-    ):
-        crew.doctor_json = doctor.read_text() if doctor.exists() else None
-        source = CameraSource(
-            lambda: PylonCamera(camera),
-            camera,
-            calibration.converter,
-            crew.scale.along_mm,
-            gnss,
-            clock,
-            stop,
-        )
-        with closing(source):
-            stop_on_signal(stop)
-            if seconds is not None:
-                timer.start()
-            typer.echo(f"Surveying into {survey} from {source.description}.", err=True)
-            figures = crew.drive(source, source.items(), 0, settings.recording.enabled, live=True)
-        crew.end(complete=True)
-    if not print_summary(survey, as_json, figures).distance_m:
-        raise CracklineError("no road was scanned; if the vehicle moved, run `crackline doctor`")
+    if wait and plan.single:
+        raise typer.BadParameter("it goes with neither --survey nor --seconds", param_hint="--wait")
+    if wait:
+        settings.surveys.mkdir(parents=True, exist_ok=True)
+    log_as_service()
+    along_mm, watchdog, quit = calibration.scale(settings.scale).along_mm, Watchdog(), Quit()
+    gnss_is_a_file = Path(settings.gnss.source or "").is_file()
+    vehicle = Vehicle(
+        "simulation" if camera.emulator or gnss_is_a_file else "live",
+        settings.surveys,
+        settings.event_keys,
+        settings.route,
+        settings.recording if settings.recording.enabled else None,
+        camera.width_px,
+        along_mm,
+        top_speed_kmh=3.6 * camera.line_rate_hz * along_mm / 1000,
+        takes_orders=not plan.single,
+    )
+    sockets = socket_folder(settings.sockets, settings.surveys)
+    with closing(Console(sockets, vehicle, watchdog)) as console:
+        crew = Crew(settings, calibration, camera.width_px, watchdog, console.notify)
+        if hung:
+            console.notify(hung)
+        stop_on_signal(quit)
+        with Receiver(settings.gnss, crew.clock) as gnss, guarded(watchdog, settings.hang_s, quit):
+            console.gnss = gnss if settings.gnss.source else None
+            Station(plan, crew, console, gnss, quit).serve()
 
 
 def doctor(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Check that the vehicle is fit to survey. The next survey stores the results."""
-    from crackline.doctor import examine
+    from crackline.doctor import examine, save_report
     from crackline.sources.camera.pylon import PylonCamera
 
     settings = configure(config)
@@ -91,9 +101,7 @@ def doctor(as_json: JsonOption = False, config: ConfigOption = None) -> None:
         checks.append(check)
         if not as_json:
             print(check.text(), flush=True)
-    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    report = json.dumps({"checked_utc": now, "checks": [vars(check) for check in checks]})
-    (settings.surveys / DOCTOR_FILE).write_text(report)
+    report = save_report(settings.surveys, checks)
     if as_json:
         print(report)
     if failed := [check.name for check in checks if check.verdict == "fail"]:

@@ -1,18 +1,26 @@
 """The checks of `crackline doctor`."""
 
+import json
 from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
+from pathlib import Path
 
 from crackline.calibration import Calibration
 from crackline.config import Config
 from crackline.doctor import camera, computer
 from crackline.doctor.check import Check
 from crackline.errors import CracklineError
+from crackline.gnss.receiver import Receiver
 from crackline.sources.camera.interface import Camera
 
+REPORT_FILE = "doctor.json"
 SPEED_TOLERANCE = 0.002  # A calibrated line pitch is never exactly the nominal one.
 
 
-def examine(config: Config, open_camera: Callable[[], Camera]) -> Iterator[Check]:
+def examine(
+    config: Config, open_camera: Callable[[], Camera], gnss: Receiver | None = None
+) -> Iterator[Check]:
+    """A daemon gives its own receiver, since two cannot share a serial port."""
     try:
         calibration = Calibration.load(config.calibration)
     except (CracklineError, OSError) as error:
@@ -26,5 +34,17 @@ def examine(config: Config, open_camera: Callable[[], Camera]) -> Iterator[Check
     if config.recording.enabled:
         yield computer.disk_speed(config.surveys, config.camera.width_px * lines_per_s)
         yield computer.disk_space(config.surveys, config.camera.width_px * 1e6 / scale.along_mm)
-    yield computer.gnss(config.gnss, needed=config.camera.trigger == "gnss")
+    yield computer.gnss(config.gnss, config.camera.trigger == "gnss", gnss)
     yield from computer.detection(config, scale)
+
+
+def save_report(surveys: Path, checks: list[Check]) -> str:
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    report = json.dumps({"checked_utc": now, "checks": [vars(check) for check in checks]})
+    (surveys / REPORT_FILE).write_text(report)
+    return report
+
+
+def last_report(surveys: Path) -> str | None:
+    path = surveys / REPORT_FILE
+    return path.read_text() if path.exists() else None

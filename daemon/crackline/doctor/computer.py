@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
@@ -60,16 +61,16 @@ def disk_space(folder: Path, bytes_per_km: float) -> Check:
     return judge("disk space", km >= MIN_DISK_KM, f"{km:.1f} km of raw frames", advice)
 
 
-def gnss(settings: GnssSettings, needed: bool) -> Check:
+def gnss(settings: GnssSettings, needed: bool, running: Receiver | None = None) -> Check:
     if not settings.source:
         advice = "Set gnss.source, or cracks will have chainage but no position."
         return Check("GNSS", "fail" if needed else "warn", "no receiver is set", advice)
     advice = "Check gnss.source and gnss.baud, and that the antenna sees the sky."
     try:
-        with Receiver(settings, Clock()) as receiver:
+        with nullcontext(running) if running else Receiver(settings, Clock()) as receiver:
             for _ in range(GNSS_PATIENCE_S * 10):
                 time.sleep(0.1)
-                if fix := next(receiver.new_fixes(), None):
+                if fix := receiver.current():
                     place = f"{fix.latitude:.5f}, {fix.longitude:.5f}, quality {fix.quality}"
                     advice = "That is a file; set gnss.source to the receiver."
                     return judge("GNSS", not receiver.simulated, place, advice, "warn")

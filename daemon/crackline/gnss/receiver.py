@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,12 +17,14 @@ import serial
 from crackline.clock import Clock, ForeignClock
 from crackline.errors import CracklineError
 from crackline.gnss.nmea import NmeaParser, read_fixes
+from crackline.gnss.odometer import STALE_S
 from crackline.gnss.settings import GnssSettings
 from crackline.road import Fix
 
 GPSD_PORT = 2947
 POLL_S, RETRY_S, CONNECT_S = 0.2, 1.0, 2.0
 SILENCE_S = 10  # A pulled network cable gives no error, only silence.
+MAX_WAITING_FIXES = 10_000
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +50,9 @@ class Receiver:
         self._settings, self._clock, self._source = settings, clock, settings.source or ""
         self._address = _address(self._source)
         self._logged = read_fixes(Path(self._source)) if Path(self._source).is_file() else None
-        self._fixes: deque[Fix] = deque()
+        # They wait on the monotonic clock, since a resumed survey sets its own.
+        self._fixes: deque[Fix] = deque(maxlen=MAX_WAITING_FIXES)
+        self._latest: Fix | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(
             target=self._play if self._logged else self._listen, name="gnss"
@@ -70,15 +75,33 @@ class Receiver:
 
     def new_fixes(self) -> Iterator[Fix]:
         while self._fixes:
-            yield self._fixes.popleft()
+            yield self._on_clock(self._fixes.popleft())
+
+    def forget(self) -> None:
+        """Drop the fixes that no survey wanted, all but the latest."""
+        while len(self._fixes) > 1 or (self._fixes and not self.current()):
+            self._fixes.popleft()
+
+    def current(self) -> Fix | None:
+        """Return the latest fix, unless it is stale. It is still among the new ones."""
+        fix = self._latest
+        fresh = fix and time.monotonic_ns() - fix.time_ns <= STALE_S * 1e9
+        return self._on_clock(fix) if fix and fresh else None
+
+    def _on_clock(self, fix: Fix) -> Fix:
+        return replace(fix, time_ns=fix.time_ns + self._clock.offset_ns)
+
+    def _add(self, fix: Fix, monotonic_ns: int) -> None:
+        self._latest = replace(fix, time_ns=monotonic_ns)
+        self._fixes.append(self._latest)
 
     def _play(self) -> None:
         assert self._logged
-        offset_ns = self._clock.now_ns() - self._logged[0].time_ns
+        offset_ns = time.monotonic_ns() - self._logged[0].time_ns
         for fix in self._logged:
-            if self._closing.wait((fix.time_ns + offset_ns - self._clock.now_ns()) / 1e9):
+            if self._closing.wait((fix.time_ns + offset_ns - time.monotonic_ns()) / 1e9):
                 return
-            self._fixes.append(replace(fix, time_ns=fix.time_ns + offset_ns))
+            self._add(fix, fix.time_ns + offset_ns)
 
     def _open(self) -> socket.socket | serial.Serial:
         if self._address is None:
@@ -106,11 +129,9 @@ class Receiver:
                 if (silent_s := silent_s + POLL_S) > SILENCE_S:
                     raise TimeoutError(f"silent for {SILENCE_S} s")
                 continue
-            arrived_ns = self._clock.now_ns() - round(self._settings.latency_ms * 1e6)
+            arrived_ns = time.monotonic_ns() - round(self._settings.latency_ms * 1e6)
             if not (data := os.read(descriptor, 4096)):
                 raise ConnectionError("it closed the connection")
             for fix in parser.feed(data, arrived_ns):
-                self._fixes.append(
-                    replace(fix, time_ns=satellites.time_ns(fix.utc_ns, fix.time_ns))
-                )
+                self._add(fix, satellites.time_ns(fix.utc_ns, fix.time_ns))
             silent_s, self.problem = 0.0, None

@@ -1,1 +1,1 @@
-"""The logger: the one process that writes a survey's database."""
+"""The logger, which is the one process that writes a survey under way, and delivery to it."""

@@ -1,44 +1,69 @@
-"""Finds or starts the logger process for one survey."""
+"""The logger that a command sends to: a service, or a process of its own."""
 
-import os
+import logging
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 
-from crackline.bus import Sender
-from crackline.errors import CracklineError
+from crackline.systemd import environment_for_child
 
-EXIT_PATIENCE_S = 10
+RESTART_S, HUNG_S, EXIT_PATIENCE_S = 1.0, 60.0, 0.5
+_log = logging.getLogger(__name__)
 
 
-@contextmanager
-def logger_for(survey: Path, socket: Path | None = None) -> Iterator[Sender]:
-    """Connect to the logger at `socket` or, without one, start a logger."""
-    if socket:
-        if not socket.is_socket():
-            raise CracklineError(f"no logger listens at {socket}; start `crackline log` first")
-        with closing(Sender(socket, socket.exists)) as sender:
-            yield sender
-        return
-    with tempfile.TemporaryDirectory(prefix="crackline-") as private:
-        socket = Path(private) / "logger"
-        options = [f"--survey={survey.absolute()}", f"--socket={socket}", f"--parent={os.getpid()}"]
-        # A session of its own keeps Ctrl-C from it until the last frames are committed.
-        # An empty working folder keeps the user's own files off its import path.
-        process = subprocess.Popen(
+class Logger:
+    """A service, which its manager restarts."""
+
+    def __init__(self, socket: Path) -> None:
+        self.socket = socket
+
+    def tend(self, silent_s: float) -> None:
+        """Be told how long messages have waited for it."""
+
+    def close(self) -> None:
+        pass
+
+
+class ChildLogger(Logger):
+    def __init__(self, survey: Path) -> None:
+        self._survey, self._private = survey.absolute(), Path(tempfile.mkdtemp(prefix="crackline-"))
+        super().__init__(self._private / "logger")
+        self._start()
+
+    def _start(self) -> None:
+        options = [f"--survey={self._survey}", f"--socket={self.socket}", "--child"]
+        # A session of its own keeps Ctrl-C from it until the last frames are committed. It ends
+        # when its input does. An empty working folder keeps users' files off its import path.
+        self._process = subprocess.Popen(
             [sys.executable, "-m", "crackline", "log", *options],
+            stdin=subprocess.PIPE,
             start_new_session=True,
-            cwd=private,
+            cwd=self._private,
+            env=environment_for_child(),
         )
-        try:
-            with closing(Sender(socket, lambda: process.poll() is None)) as sender:
-                yield sender
-        finally:
-            process.terminate()
-            try:
-                process.wait(EXIT_PATIENCE_S)
-            except subprocess.TimeoutExpired:
-                process.kill()
+        self._started_s = time.monotonic()
+
+    def tend(self, silent_s: float) -> None:
+        """Replace a logger that has died or hung while messages wait for it."""
+        age_s = time.monotonic() - self._started_s
+        if age_s > RESTART_S and (
+            self._process.poll() is not None or min(silent_s, age_s) > HUNG_S
+        ):
+            _log.warning("The logger has stopped, and is started again.")
+            self._process.kill()
+            self._process.communicate()
+            self._start()
+
+    def close(self) -> None:
+        """One that is still placing a long survey's cracks is left to finish."""
+        with suppress(subprocess.TimeoutExpired, OSError):
+            self._process.communicate(timeout=EXIT_PATIENCE_S)
+            self.socket.unlink(missing_ok=True)
+            self._private.rmdir()
+
+
+def logger_for(survey: Path, socket: Path | None = None) -> "closing[Logger]":
+    return closing(Logger(socket) if socket else ChildLogger(survey))

@@ -1,56 +1,101 @@
-"""Commits each message to the survey, then acknowledges it."""
+"""Commits each message to its survey, then acknowledges it."""
 
+import os
 import sqlite3
+import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from crackline.bus import Receiver
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, NotYetError
 from crackline.messages import (
     Body,
     EventOccurred,
     FixReceived,
+    FrameLocated,
     FrameResult,
+    Message,
+    MessageError,
     SurveyEnded,
     SurveyStarted,
 )
-from crackline.survey.database import refuse_existing
 from crackline.survey.writer import SurveyWriter
+from crackline.systemd import Pulse
+
+IDLE_S = 3.0  # Then a survey is let go, so that `recover` can have one whose daemon has died.
 
 
 class _Logger:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, single: bool) -> None:
+        self._folder, self._single = folder.resolve(), single
+        self._survey: Path | None = None
         self._writer: SurveyWriter | None = None
-        self.ended = False
+        self._used_s = 0.0
+        self.ending: Message | None = None
 
-    def handle(self, body: Body) -> None:
+    def _survey_of(self, message: Message) -> Path:
+        survey = Path(os.fsdecode(message.survey)) if message.survey else self._folder
+        within = (
+            survey.parent == self._folder and survey.name != ".." and b"\0" not in bytes(survey)
+        )
+        if not (survey == self._folder if self._single else within):
+            scope = "only" if self._single else "only the surveys in"
+            raise NotYetError(f"this logger writes {scope} {self._folder}")
+        return survey
+
+    def handle(self, message: Message) -> None:
+        if message == self.ending:  # It was resent while the cracks were being placed.
+            return
+        survey, body, self.ending = self._survey_of(message), message.body, None
         try:
-            if isinstance(body, SurveyStarted):
-                self._writer = SurveyWriter(self._folder, body)
-            elif self._writer and isinstance(body, FrameResult):
-                self._writer.add_frame(body)
-            elif self._writer and isinstance(body, FixReceived | EventOccurred):
-                self._writer.add_note(body.fix if isinstance(body, FixReceived) else body.event)
-            elif self._writer and isinstance(body, SurveyEnded):
-                self._writer.end(body.outcome)
+            self._write(self._open(survey, body), body)
+            if isinstance(body, SurveyEnded):
                 self.close()
-                self.ended = True
-            else:
-                raise CracklineError("the logger expects survey_started, frames, then survey_ended")
-        except (sqlite3.Error, OSError, OverflowError) as error:
-            raise CracklineError(f"cannot write the survey {self._folder}: {error}") from error
+                self.ending = message
+        except (sqlite3.IntegrityError, OverflowError, ValueError) as error:
+            raise MessageError(f"a message holds an impossible value: {error}") from error
+        except (sqlite3.Error, OSError) as error:
+            raise NotYetError(f"cannot write the survey {survey}: {error}") from error
+        finally:
+            self._used_s = time.monotonic()
+
+    def _open(self, survey: Path, body: Body) -> SurveyWriter:
+        started = body if isinstance(body, SurveyStarted) else None
+        if self._writer is None or survey != self._survey or started:
+            self.close()
+            self._writer, self._survey = SurveyWriter(survey, started), survey
+        return self._writer
+
+    @staticmethod
+    def _write(writer: SurveyWriter, body: Body) -> None:
+        if isinstance(body, FrameResult):
+            writer.add_frame(body)
+        elif isinstance(body, FrameLocated):
+            writer.relocate(body)
+        elif isinstance(body, FixReceived | EventOccurred):
+            writer.add_note(body.fix if isinstance(body, FixReceived) else body.event)
+        elif isinstance(body, SurveyEnded):
+            writer.end(body.outcome)
+        elif not isinstance(body, SurveyStarted):
+            raise MessageError("a reply is not for the logger")
+
+    def rest(self) -> None:
+        if time.monotonic() - self._used_s > IDLE_S:
+            self.close()
 
     def close(self) -> None:
         writer, self._writer = self._writer, None
         if writer:
-            writer.close()
+            with suppress(sqlite3.Error, CracklineError):  # All that it took is committed.
+                writer.close()
 
 
-def serve(folder: Path, socket: Path, wanted: Callable[[], bool]) -> None:
-    """Log one survey, until it ends or the logger is no longer `wanted`."""
-    refuse_existing(folder)
-    with closing(Receiver(socket)) as receiver, closing(_Logger(folder)) as logger:
-        while not logger.ended and wanted():
-            receiver.serve_one(logger.handle)
+def serve(folder: Path, single: bool, socket: Path, wanted: Callable[[], bool]) -> None:
+    """Log a `single` survey until it ends, or every survey in a folder, while `wanted`."""
+    with closing(Receiver(socket)) as receiver, closing(_Logger(folder, single)) as logger:
+        pulse = Pulse()
+        while wanted() and not (single and logger.ending):
+            receiver.serve_one(Message, logger.handle)
+            logger.rest()
+            pulse()

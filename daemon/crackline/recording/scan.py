@@ -11,6 +11,7 @@ import numpy as np
 from crackline.recording.format import RecordedFrame, segment_path
 from crackline.recording.segment import pixels_of, read_entries
 from crackline.road import Frame, Gap, Location
+from crackline.survey.reader import FRAMES_ON, span_of
 from crackline_kernels.array import Array
 
 CACHED_FRAMES = 4  # A frame and its neighbours.
@@ -32,20 +33,17 @@ class Scan:
 
     def frame(self, database: sqlite3.Connection, own: range, margin_lines: int = 0) -> Frame:
         """Return these lines between margins. What the recording lacks is a `not_recorded` gap."""
-        width_px, start, stop = database.execute(
-            "SELECT width_px, first_line,"
-            " (SELECT first_line + lines FROM frames ORDER BY first_line DESC LIMIT 1) FROM survey"
-        ).fetchone()
-        top = min(max(own.start - margin_lines, start), own.start)
-        end = max(min(own.stop + margin_lines, stop or 0), own.stop)
+        (width_px,) = database.execute("SELECT width_px FROM survey").fetchone()
+        span = span_of(database)
+        top = min(max(own.start - margin_lines, span.start), own.start)
+        end = max(min(own.stop + margin_lines, span.stop), own.stop)
         pixels, gaps, line = np.zeros((end - top, width_px), np.uint8), list[Gap](), top
         for first, lines, *location in database.execute(
             "SELECT first_line, lines, segment, start_byte, stop_byte"
-            " FROM frames JOIN locations USING (first_line) WHERE first_line < ? AND first_line >="
-            " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= ?) ORDER BY 1",
-            (end, top),
+            f" FROM frames JOIN locations USING (first_line) WHERE {FRAMES_ON} ORDER BY 1",
+            {"start": top, "stop": end},
         ).fetchall():
-            if first + lines > top and (found := self._read(first, Location(*location))):
+            if found := self._read(first, Location(*location)):
                 gaps += [Gap(line, first - line, "not_recorded")] * (first > line) + found[1]
                 part = found[0][max(top - first, 0) : end - first]
                 pixels[max(first - top, 0) :][: len(part)] = part

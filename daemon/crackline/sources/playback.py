@@ -12,6 +12,7 @@ from crackline.road import Fix, Stamp
 from crackline.sources import Item, Missing, lines_in
 
 CONTEXT_LINES = 100_000  # Enough road to hold a fix.
+BUFFER_LINES = 250
 
 
 def clipped(items: Iterable[Item], line: int, start: int, stop: float) -> Iterator[Item]:
@@ -37,10 +38,18 @@ def clipped(items: Iterable[Item], line: int, start: int, stop: float) -> Iterat
             return
 
 
+def _buffered(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, np.ndarray):
+            yield from np.split(item, range(BUFFER_LINES, len(item), BUFFER_LINES))
+        else:
+            yield item
+
+
 def paced(items: Iterable[Item], lines_per_s: float | None, stop: Event) -> Iterator[Item]:
     """Yield lines when a camera would have finished them, until `stop` is set."""
     started_s, lines = time.monotonic(), 0
-    for item in items:
+    for item in _buffered(items) if lines_per_s else items:
         lines += lines_in(item)
         if stop.wait(started_s + lines / lines_per_s - time.monotonic() if lines_per_s else 0):
             return

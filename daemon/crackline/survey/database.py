@@ -7,18 +7,18 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from crackline.errors import CracklineError
-from crackline.locks import Lock
+from crackline.folders import Lock
 
 FILE_NAME = "survey.sqlite"
 SCAN_FOLDER = "scan"
-# Exists until the daemon that drives a survey has handed all of it to the logger.
 SPOOL_FOLDER = "spool"
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"CRKL", "big")
 
 
 def refuse_existing(folder: Path) -> None:
-    if os.path.lexists(folder / FILE_NAME) or any(folder.glob(f"{SCAN_FOLDER}/*.mcap")):
+    parts = (f"{SCAN_FOLDER}/*.mcap", f"{SPOOL_FOLDER}/*.sqlite")
+    if os.path.lexists(folder / FILE_NAME) or any(any(folder.glob(part)) for part in parts):
         raise CracklineError(f"{folder} already holds a survey; give another folder")
 
 
@@ -67,6 +67,22 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
             database.executescript("PRAGMA busy_timeout = 500; PRAGMA journal_mode = DELETE;")
 
 
+def read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+
+
+def is_begun(folder: Path) -> bool:
+    """A crash can leave a database that has no tables yet, or a commit half done."""
+    path = folder / FILE_NAME
+    if not path.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(path)) as database:  # Only this way does SQLite roll back.
+            return version_of(database, path) > 0
+    except sqlite3.Error as error:
+        raise CracklineError(f"{path} cannot be read: {error}") from error
+
+
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     """Open a survey as it stands at this moment, even while it is being written."""
@@ -74,7 +90,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     if not path.is_file():
         raise CracklineError(f"{folder} is not a survey: it has no {FILE_NAME}")
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(read_only(path)) as database:
             database.execute("BEGIN")
             version = version_of(database, path)
             if not version:
@@ -88,3 +104,11 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
                 yield copy
     except sqlite3.Error as error:
         raise CracklineError(f"{path} cannot be read: {error}") from error
+
+
+def refuse_finished(folder: Path) -> None:
+    """Only a survey that was cut short, or that has work left, takes more messages."""
+    if is_begun(folder) and not (folder / SPOOL_FOLDER).exists():
+        with reading(folder) as database:
+            if database.execute("SELECT outcome FROM survey").fetchone() != ("open",):
+                refuse_existing(folder)

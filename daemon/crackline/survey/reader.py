@@ -3,9 +3,23 @@
 import sqlite3
 from dataclasses import dataclass
 
-from crackline.messages import PackedFragment
+import msgspec
+
+from crackline.messages import PackedFragment, SurveyStarted
 from crackline.optics import Scale
 from crackline.road import Fragment, Route
+
+# The frames that overlap lines :start to :stop, found without a scan.
+FRAMES_ON = (
+    "first_line < :stop AND first_line + lines > :start AND first_line >="
+    " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= :start)"
+)
+FRAME_TALLIES = """
+    SELECT first_line, lines, state, coalesce(gap_lines, 0), missed_lines,
+        (SELECT total(length_mm) FROM kept_fragments WHERE frame_line = first_line)
+    FROM frames LEFT JOIN (SELECT frame_line, sum(lines) AS gap_lines FROM gaps GROUP BY 1)
+        ON frame_line = first_line
+    ORDER BY first_line"""
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,8 @@ class Summary:
     source: str
     simulated: bool
     outcome: str
+    route: Route
+    rejected_cracks: int
 
 
 def scale_of(database: sqlite3.Connection) -> Scale:
@@ -38,10 +54,16 @@ def route_of(database: sqlite3.Connection) -> Route:
     return Route(name, direction, lane, start_m, bool(rising))
 
 
+def started_of(database: sqlite3.Connection) -> SurveyStarted:
+    rows = database.execute("SELECT * FROM survey")
+    row = dict(zip((column[0] for column in rows.description), rows.fetchone(), strict=True))
+    return msgspec.convert(row | {"route": route_of(database)}, SurveyStarted, strict=False)
+
+
 def span_of(database: sqlite3.Connection) -> range:
     """Return the lines that the survey covers."""
     (first,) = database.execute("SELECT first_line FROM survey").fetchone()
-    (stop,) = database.execute("SELECT max(first_line + lines) FROM frames").fetchone()
+    (stop,) = database.execute("SELECT max(first_line) + lines FROM frames").fetchone()
     return range(first, stop or first)
 
 
@@ -69,6 +91,7 @@ def summarise(database: sqlite3.Connection) -> Summary:
     cracks, length_mm = database.execute(
         "SELECT count(DISTINCT crack_id), total(length_mm) FROM kept_fragments"
     ).fetchone()
+    rejected = "SELECT DISTINCT crack_id FROM rejections CROSS JOIN fragments ON id = fragment_id"
     return Summary(
         frames=int(total("1", "frames")),
         distance_m=metres(len(span)),
@@ -85,6 +108,8 @@ def summarise(database: sqlite3.Connection) -> Summary:
         source=about[0],
         simulated=bool(about[1]),
         outcome=about[2],
+        route=route_of(database),
+        rejected_cracks=int(total("1", f"({rejected})")),
     )
 
 
@@ -92,8 +117,8 @@ def fragments_on(database: sqlite3.Connection, lines: range) -> list[Fragment]:
     """Return the fragments of every frame that overlaps these lines."""
     scale = scale_of(database)
     rows = database.execute(
-        "SELECT frame_line, piece, vertices FROM fragments WHERE frame_line < ? AND frame_line >="
-        " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= ?) ORDER BY id",
-        (lines.stop, lines.start),
+        "SELECT frame_line, piece, vertices FROM fragments"
+        f" WHERE frame_line IN (SELECT first_line FROM frames WHERE {FRAMES_ON}) ORDER BY id",
+        {"start": lines.start, "stop": lines.stop},
     )
     return [PackedFragment(piece, packed).unpack(line, scale) for line, piece, packed in rows]

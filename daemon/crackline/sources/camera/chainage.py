@@ -25,6 +25,17 @@ class _Mark:
     fix: Fix
 
 
+@dataclass(frozen=True)
+class LastSeen:
+    """Where a survey had got to when its daemon died, and where it was at its last fix."""
+
+    line: int
+    time_ns: int
+    lines_per_ns: float
+    fix: Fix | None
+    fix_line: int
+
+
 class Chainage:
     def __init__(self, along_mm: float) -> None:
         self._lines_per_m, self._odometer = 1000 / along_mm, Odometer()
@@ -34,6 +45,14 @@ class Chainage:
         self._time_ns, self._speed_mark, self._lines_per_ns = 0, (0, 0), 0.0
         self._ahead_lines = 0.0  # When running free: how far past `line` the vehicle is.
         self._corrections = 0
+
+    def resume(self, last: LastSeen) -> None:
+        self.line, self._time_ns, self._lines_per_ns = last.line, last.time_ns, last.lines_per_ns
+        self._speed_mark = (last.time_ns, last.line)
+        if last.fix:
+            self._odometer.add(last.fix)
+            self._mark = _Mark(last.fix_line, 0, last.fix)
+        self.interrupt("restart")
 
     def add_fix(self, fix: Fix) -> None:
         self._odometer.add(fix)

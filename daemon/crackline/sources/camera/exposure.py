@@ -17,7 +17,7 @@ class ExposureControl:
         self._camera, self._node, self._target = camera, node, settings.target_grey
         shortest_us, longest_us = camera.limits(node)
         self._range_us = (shortest_us, min(longest_us, settings.max_exposure_us))
-        self._exposure_us, self._lines = float(camera.get(node)), 0
+        self.exposure_us, self._lines = float(camera.get(node)), 0
 
     def follow(self, pixels: Array) -> None:
         self._lines += len(pixels)
@@ -28,7 +28,7 @@ class ExposureControl:
         wanted = self._target / max(float(np.median(pixels[::16, ::16])), 1)
         if abs(wanted - 1) > DEAD_BAND_SHARE:
             step = np.clip(wanted, 1 - MAX_STEP_SHARE, 1 + MAX_STEP_SHARE)
-            exposure_us = float(np.clip(self._exposure_us * step, *self._range_us))
-            if exposure_us != self._exposure_us:
+            exposure_us = float(np.clip(self.exposure_us * step, *self._range_us))
+            if exposure_us != self.exposure_us:
                 set_node(self._camera, self._node, exposure_us)
-                self._exposure_us = exposure_us
+                self.exposure_us = exposure_us

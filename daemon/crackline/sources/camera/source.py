@@ -10,12 +10,12 @@ from crackline.clock import Clock, ForeignClock
 from crackline.gnss.receiver import Receiver
 from crackline.road import Event
 from crackline.sources import Item, Missing, Standstill
-from crackline.sources.camera.chainage import STRAY_M, Chainage
+from crackline.sources.camera.chainage import STRAY_M, Chainage, LastSeen
 from crackline.sources.camera.counting import LineCounter
 from crackline.sources.camera.exposure import ExposureControl
 from crackline.sources.camera.interface import Camera, CameraError
 from crackline.sources.camera.settings import CameraSettings
-from crackline.sources.camera.setup import STOP_TIMEOUT_US, Setup, set_up
+from crackline.sources.camera.setup import STOP_TIMEOUT_US, Setup, set_up, top_line_rate_hz
 from crackline_kernels.array import Array
 
 GRAB_TIMEOUT_MS = 100
@@ -49,6 +49,8 @@ class CameraSource:
         self._open_camera, self._settings, self._converter = open_camera, settings, converter
         self._gnss, self._clock, self._stop = gnss, clock, stop
         self._chainage = Chainage(along_mm)
+        self.trouble: str | None = None  # Why no road is being scanned.
+        self.exposure_us, self.top_line_rate_hz = settings.exposure_us, settings.line_rate_hz
         self._connection: tuple[Camera, Setup] | None = self._connect(FIRST_TRIES)
         self.description = f"camera {self._connection[0].name}"
         self.simulated, self.width_px = settings.emulator or gnss.simulated, settings.width_px
@@ -62,10 +64,16 @@ class CameraSource:
                 if (tries := tries - 1) == 0 or self._stop.wait(RETRY_S):
                     raise
         try:
-            return camera, set_up(camera, self._settings, self._converter)
+            setup = set_up(camera, self._settings, self._converter)
+            self.top_line_rate_hz = min(self._settings.line_rate_hz, top_line_rate_hz(camera))
+            return camera, setup
         except CameraError:
             camera.close()
             raise
+
+    def resume(self, last: LastSeen) -> None:
+        self.first_line = last.line
+        self._chainage.resume(last)
 
     def close(self) -> None:
         if self._connection:
@@ -79,14 +87,14 @@ class CameraSource:
                 self._connection = self._connection or self._connect()
                 if problem:
                     yield self._event("camera_back", "The camera is back")
-                    problem = None
+                    problem = self.trouble = None
                 with closing(self):
                     yield from self._grab(*self._connection)
             except CameraError as error:
                 self._chainage.interrupt("camera_away")
                 if str(error) != problem:
                     yield self._event("camera_away", f"The camera is away: {error}")
-                problem = str(error)
+                problem, self.trouble = str(error), "camera_away"
                 yield Standstill()
                 self._stop.wait(RETRY_S)
                 yield from self._fixes()
@@ -106,7 +114,7 @@ class CameraSource:
         node = setup.exposure_node if settings.auto_exposure else None
         exposure = ExposureControl(camera, node, settings) if node else None
         camera.start(settings.buffers, setup.counters.chunks)
-        camera_clock, trouble = ForeignClock(), None
+        camera_clock = ForeignClock()
         moved_ns = grabbed_ns = self._clock.now_ns()
         while not self._stop.is_set():
             grab, now_ns, line = camera.grab(GRAB_TIMEOUT_MS), self._clock.now_ns(), chainage.line
@@ -119,17 +127,19 @@ class CameraSource:
                 )
                 if exposure:
                     exposure.follow(grab.pixels)
+                    self.exposure_us = exposure.exposure_us
             elif grab:
                 counter.count_failure(timed_out=now_ns - grabbed_ns > 0.8e3 * STOP_TIMEOUT_US)
             grabbed_ns = now_ns if grab else grabbed_ns
             if chainage.line != line:
-                moved_ns, trouble = now_ns, None
+                moved_ns, self.trouble = now_ns, None
             elif now_ns - moved_ns >= STANDSTILL_NS:
-                moved_ns, known = now_ns, trouble
+                moved_ns, known = now_ns, self.trouble
                 if not setup.line_rate_hz and not counter.failed_lines:
                     chainage.interrupt("no_trigger")  # Parked, unless GNSS says otherwise.
-                if (trouble := self._trouble(counter, setup)) and trouble != known:
-                    yield self._event(trouble, _TROUBLES[trouble])
+                self.trouble = self._trouble(counter, setup)
+                if self.trouble and self.trouble != known:
+                    yield self._event(self.trouble, _TROUBLES[self.trouble])
                 yield Standstill()
         if counter.failed_lines and setup.line_rate_hz:
             chainage.interrupt("lost_buffers")

@@ -1,17 +1,13 @@
-"""Locks on folders. The kernel drops one when its holder dies, so none is ever stale."""
+"""Locks and syncs folders. The kernel drops a lock when its holder dies, so none is stale."""
 
 import fcntl
 import os
 import time
 from pathlib import Path
 
-from crackline.errors import CracklineError
+from crackline.errors import NotYetError
 
 TRIES, RETRY_S = 5, 0.02  # `is_held` takes the lock for an instant.
-
-
-class InUseError(CracklineError):
-    pass
 
 
 class Lock:
@@ -25,7 +21,7 @@ class Lock:
             except BlockingIOError:
                 time.sleep(RETRY_S)
         self.close()
-        raise InUseError(in_use)
+        raise NotYetError(in_use)
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -43,3 +39,12 @@ def is_held(path: Path) -> bool:
     finally:
         os.close(descriptor)
     return False
+
+
+def sync_folder(folder: Path) -> None:
+    """Without this a power cut can lose a new file, however well the file itself was synced."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The daemon's side of the cabin: what it shows the operator, and the commands that it takes."""

@@ -1,0 +1,203 @@
+"""Publishes the daemon's status, and takes the operator's commands. Each has a thread."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from concurrent.futures import TimeoutError as NotDoneError
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Literal
+
+import msgspec
+
+from crackline import bus
+from crackline.cabin import commands
+from crackline.cabin.alerts import Readings, alerts_of
+from crackline.cabin.feed import Alert, Mode, Status
+from crackline.cabin.settings import EventKey
+from crackline.cabin.underway import Underway
+from crackline.errors import CracklineError
+from crackline.gnss.receiver import Receiver
+from crackline.recording.settings import RecordingSettings
+from crackline.recording.writer import room_bytes
+from crackline.road import Route
+from crackline.watchdog import Watchdog
+
+STATUS_S = 0.2
+NOTICE_S = 60.0
+FIRST_FIX_S = 3.0
+_log = logging.getLogger(__name__)
+
+# What only the daemon's main thread can do, and where it puts its answer.
+Order = tuple[commands.Start | commands.SetUp | commands.Examine, Future[str]]
+
+
+@dataclass(frozen=True)
+class Vehicle:
+    """What the instruments know without a survey."""
+
+    origin: Literal["live", "simulation", "replay"]
+    surveys: Path
+    keys: tuple[EventKey, ...]
+    route: Route
+    recording: RecordingSettings | None
+    width_px: int
+    along_mm: float
+    top_speed_kmh: float | None = None
+    takes_orders: bool = False
+
+
+class Console:
+    def __init__(self, sockets: Path, vehicle: Vehicle, watchdog: Watchdog) -> None:
+        self._vehicle, self._watchdog, self._route = vehicle, watchdog, vehicle.route
+        self.mode: Mode = "starting"
+        self.underway: Underway | None = None
+        self.gnss: Receiver | None = None
+        self.camera_trouble: str | None = None
+        self.catching_up: str | None = None
+        self.checks: list[dict[str, str]] = []
+        self.orders: SimpleQueue[Order] = SimpleQueue()
+        self._notices: dict[str, tuple[Alert, float]] = {}
+        self._alerted: set[str] = set()
+        self._fixed_s, self._closing = time.monotonic(), threading.Event()
+        with ExitStack() as stack:
+            self._receiver = stack.enter_context(closing(bus.Receiver(sockets / bus.CONTROL)))
+            self.publisher = stack.enter_context(closing(bus.Publisher(sockets / bus.LIVE)))
+            for work in (self._publish, self._serve):
+                thread = threading.Thread(target=self._repeat, args=[work], daemon=True)
+                thread.start()
+                stack.callback(thread.join, 1)
+            self._opened = stack.pop_all()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._opened.close()
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        while not self._closing.is_set():
+            try:
+                work()
+            except Exception as error:  # The cabin must never stop acquisition.
+                _log.error("The cabin's link failed: %r", error)
+                self._closing.wait(STATUS_S)
+
+    def notify(self, alert: Alert, seconds: float = NOTICE_S) -> None:
+        self._notices[alert.kind] = (alert, time.monotonic() + seconds)
+
+    def withdraw(self, kind: str) -> None:
+        self._notices.pop(kind, None)
+
+    def _publish(self) -> None:
+        underway, status = self.underway, self._status()
+        for alert in status.alerts:
+            if alert.kind not in self._alerted:
+                _log.warning("%s. %s", alert.title, alert.action, extra={"kind": alert.kind})
+        self._alerted = {alert.kind for alert in status.alerts}
+        newcomer = self.publisher.welcome()
+        self.publisher.publish(status)
+        if newcomer and underway and underway.pictures.close_up:
+            self.publisher.publish(underway.pictures.close_up)
+        self._closing.wait(STATUS_S)
+
+    def _disk_km(self, underway: Underway | None) -> float | None:
+        vehicle, recorder = self._vehicle, underway.recorder if underway else None
+        bytes_per_line = recorder.bytes_per_line if recorder else vehicle.width_px
+        with suppress(OSError):
+            if vehicle.recording:
+                folder = underway.survey.folder if underway else vehicle.surveys
+                lines = max(room_bytes(folder, vehicle.recording), 0) / bytes_per_line
+                return lines * vehicle.along_mm / 1e6
+        return None
+
+    def _status(self) -> Status:
+        vehicle, underway, now_s = self._vehicle, self.underway, time.monotonic()
+        fix = self.gnss.current() if self.gnss else underway.journey.fix if underway else None
+        self._fixed_s = now_s if fix or not self.gnss else self._fixed_s
+        readings = Readings(self.camera_trouble, top_speed_kmh=vehicle.top_speed_kmh)
+        readings.without_fix = now_s - self._fixed_s > FIRST_FIX_S
+        readings.reader_idle_s = self._watchdog.idle_s("reader")
+        disk_km = self._disk_km(underway)
+        if vehicle.recording and disk_km is not None and disk_km < vehicle.recording.warn_below_km:
+            readings.low_disk_km = disk_km
+        if underway:
+            underway.read(readings)
+            self._route = underway.survey.started.route
+        notices = [alert for alert, until_s in list(self._notices.values()) if now_s < until_s]
+        paused = self.mode == "surveying" and underway and underway.journey.paused
+        return Status(
+            at_s=now_s,
+            mode="paused" if paused else self.mode,
+            origin=vehicle.origin,
+            takes_orders=vehicle.takes_orders,
+            alerts=alerts_of(readings, notices),
+            keys=vehicle.keys,
+            route=self._route,
+            top_speed_kmh=readings.top_speed_kmh,
+            disk_km=disk_km,
+            fix=fix,
+            refused_messages=self._receiver.refused
+            + (underway.survey.outbox.refused if underway else 0),
+            catching_up=self.catching_up,
+            checks=list(self.checks),
+            progress=underway.progress() if underway else None,
+        )
+
+    def _serve(self) -> None:
+        self._receiver.serve_one(commands.CommandMessage, lambda message: self._obey(message.body))
+
+    def _obey(self, command: commands.Command) -> str:
+        if isinstance(command, commands.Report):
+            return msgspec.json.encode(self._status()).decode()
+        if not abs(time.monotonic() - command.at_s) <= commands.MAX_AGE_S:
+            raise CracklineError("that command came too late to be carried out; give it again")
+        underway = self.underway if self.mode == "surveying" else None
+        if isinstance(command, commands.Start | commands.SetUp | commands.Examine):
+            return self._order(command)
+        if underway is None:
+            raise CracklineError("no survey is running")
+        if isinstance(command, commands.Stop):
+            self.mode = "stopping"
+            underway.stop.set()
+            return "The survey is stopping."
+        if isinstance(command, commands.Pause):
+            underway.journey.pause(command.paused)
+            return "Paused. The road from here is a gap." if command.paused else "Surveying again."
+        return self._key(underway, command)
+
+    def _order(self, command: commands.Start | commands.SetUp | commands.Examine) -> str:
+        if not self._vehicle.takes_orders:
+            raise CracklineError("that needs `crackline run` without --survey or --seconds")
+        if self.underway and self.mode == "surveying":
+            raise CracklineError("a survey is running; stop it first")
+        if self.mode == "examining":
+            raise CracklineError("the vehicle check is running; wait for it")
+        answer: Future[str] = Future()
+        self.orders.put((command, answer))
+        try:
+            return answer.result(commands.PATIENCE_S - commands.MAX_AGE_S)
+        except NotDoneError:
+            if answer.cancel():
+                raise CracklineError("the daemon is busy; try again") from None
+            return "It is under way."
+
+    def _key(self, underway: Underway, command: commands.Key) -> str:
+        keys = {key.kind: key for key in self._vehicle.keys}
+        if (key := keys.get(command.kind)) is None:
+            raise CracklineError(f"{command.kind} is not one of the events: {', '.join(keys)}")
+        kind, is_open = key.kind, key.kind in underway.survey.ledger.open_stretches()
+        if key.stretch:
+            if command.edge == ("start" if is_open else "end"):
+                raise CracklineError(
+                    f"the {kind} stretch is {'already' if is_open else 'not'} open"
+                )
+            kind += "_end" if is_open else "_start"
+        elif command.edge:
+            raise CracklineError(f"{kind} is a point, which has no start or end")
+        event, secure = underway.journey.key(kind, command.detail, command.at_s)
+        chainage_m = self._route.chainage_m(event.line * underway.geometry.along_mm / 1000)
+        words = f"{kind.replace('_', ' ').capitalize()} at {chainage_m:,.1f} m"
+        return f"{words}." if secure else f"{words}, but not on the disk yet."

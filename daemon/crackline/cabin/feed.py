@@ -1,0 +1,125 @@
+"""What the daemon publishes, as JSON. Places are in lines along the road and columns across it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from crackline.cabin.settings import EventKey
+from crackline.road import Fix, Gap, Route
+from crackline.survey.strip import Strip
+
+Mode = Literal["idle", "starting", "surveying", "paused", "stopping", "set_up", "examining"]
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: str
+    critical: bool
+    title: str
+    action: str
+
+
+@dataclass(frozen=True)
+class Geometry:
+    width_px: int
+    across_mm: float
+    along_mm: float
+    zone_columns: list[float]
+    bands_mm: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A fragment: `points` are line, column, line, column, where a pixel's centre is whole."""
+
+    severity: int
+    points: list[float]
+
+
+@dataclass(frozen=True)
+class Mark:
+    line: int
+    kind: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    survey: str
+    route: Route
+    geometry: Geometry
+    line: int
+    chainage_m: float
+    speed_kmh: float
+    inspected_m: float
+    pending_m: float
+    gap_m: float
+    backlog_frames: int
+    unlogged_messages: int
+    grey: float | None
+    exposure_us: float | None
+    stretches: list[str]
+    marks: list[Mark]
+    strip: Strip
+    track: list[tuple[float, float]]  # Latitude and longitude.
+
+
+class Status(msgspec.Struct, tag="status"):
+    """`at_s` is on the computer's monotonic clock. `origin` says what is not a real road, now."""
+
+    at_s: float
+    mode: Mode
+    origin: Literal["live", "simulation", "replay"]
+    takes_orders: bool
+    alerts: list[Alert]
+    keys: tuple[EventKey, ...]
+    route: Route
+    top_speed_kmh: float | None
+    disk_km: float | None
+    fix: Fix | None
+    refused_messages: int
+    catching_up: str | None
+    checks: list[dict[str, str]]
+    progress: Progress | None
+
+
+class Preview(msgspec.Struct, tag="preview"):
+    """A frame's own lines, shrunk. `scanned_s` is when its last line was, on the status's clock."""
+
+    first_line: int
+    lines: int
+    scanned_s: float
+    jpeg: bytes
+    gaps: list[Gap]
+
+
+class Overlay(msgspec.Struct, tag="overlay"):
+    """A block is line, column, lines, columns."""
+
+    first_line: int
+    outlines: list[Outline]
+    blocks: list[list[float]]
+    gaps: list[Gap]
+
+
+class CloseUp(msgspec.Struct, tag="close_up"):
+    line: int
+    column: int
+    jpeg: bytes
+    outlines: list[Outline]
+    chainage_m: float
+    length_m: float
+    width_mm: float
+    severity: int
+
+
+class SetUpPicture(msgspec.Struct, tag="set_up"):
+    """Patches and sharpness are from the left, the centre and the right."""
+
+    profile: list[int]
+    saturated_share: float
+    patches: list[bytes]
+    sharpness: list[float]
+    min_sharpness: float
+    target_grey: float

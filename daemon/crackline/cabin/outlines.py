@@ -1,0 +1,38 @@
+"""Cracks and pictures in the form that the page draws, live and in review."""
+
+import cv2
+import numpy as np
+
+from crackline.cabin.feed import Geometry, Outline
+from crackline.optics import Scale
+from crackline.road import Fragment
+from crackline.survey.settings import RatingSettings
+from crackline_kernels.array import Array
+
+JPEG_QUALITY = 80
+
+
+def geometry_of(width_px: int, scale: Scale, rating: RatingSettings) -> Geometry:
+    zones = rating.zones
+    edges_mm = zones.zone_edges_mm(*zones.lane_edges_mm(width_px * scale.across_mm))
+    columns = scale.to_columns(np.array(edges_mm)).tolist()
+    return Geometry(width_px, scale.across_mm, scale.along_mm, columns, rating.bands_mm)
+
+
+def outline_of(fragment: Fragment, scale: Scale, rating: RatingSettings, step: int = 1) -> Outline:
+    """Keep every `step`th vertex, and the last."""
+    vertices = np.concatenate([fragment.vertices[:-1:step], fragment.vertices[-1:]])
+    points = scale.to_pixels(vertices[:, :2])[:, ::-1].round(1)
+    return Outline(rating.severity_of(fragment.vertices[:, 2].mean()), points.ravel().tolist())
+
+
+def jpeg_of(pixels: Array) -> bytes:
+    """The page shows travel from left to right, with the driver's left at the top."""
+    quality = (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY)
+    return bytes(cv2.imencode(".jpg", cv2.transpose(pixels), quality)[1].data)
+
+
+def shrunk(pixels: Array, factor: int) -> Array:
+    """Skipping half of the lines that would be averaged makes it several times quicker."""
+    size = (max(pixels.shape[1] // factor, 1), max(len(pixels) // factor, 1))
+    return cv2.resize(pixels[:: max(factor // 2, 1)], size, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,94 @@
+"""Publishes previews, overlays and close-ups. Nothing is made for them while nobody watches."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from crackline.bus import Publisher
+from crackline.cabin.feed import CloseUp, Overlay, Preview
+from crackline.cabin.optical import Optics
+from crackline.cabin.outlines import jpeg_of, outline_of, shrunk
+from crackline.detection.detector import Inspection
+from crackline.optics import Scale
+from crackline.road import Fragment, Frame, Route
+from crackline.survey.settings import RatingSettings
+
+PREVIEW_PX = 500
+OVERLAY_VERTEX_STEP = 3
+CLOSE_UP_LINES, CLOSE_UP_PX = 560, 400
+NOTABLE_MM = 300
+HOLD_S, WORSE_BY = 4.0, 2.0  # Only a much worse crack replaces a close-up sooner.
+
+
+def _area_mm2(fragments: list[Fragment]) -> float:
+    return float(sum(each.length_mm * each.vertices[:, 2].mean() for each in fragments))
+
+
+class Pictures:
+    def __init__(
+        self,
+        publisher: Publisher,
+        scale: Scale,
+        route: Route,
+        rating: RatingSettings,
+        scanned_s: Callable[[int], float],
+    ) -> None:
+        self._publisher, self._scale, self._route, self._rating = publisher, scale, route, rating
+        self._scanned_s, self.optics = scanned_s, Optics(scale)
+        self.close_up: CloseUp | None = None
+        self._held_s = self._held_mm2 = 0.0
+
+    def preview(self, frame: Frame) -> None:
+        pixels, jpeg = frame.pixels[frame.lines_before :][: frame.lines], b""
+        gaps, watched = frame.own_gaps(), self._publisher.watched
+        if pixels.size:
+            small = shrunk(pixels, max(round(pixels.shape[1] / PREVIEW_PX), 1))
+            jpeg = jpeg_of(small) if watched else b""
+            if not gaps:
+                self.optics.judge(pixels, small)
+        if watched:
+            scanned_s = self._scanned_s(frame.first_line + frame.lines)
+            self._publisher.publish(Preview(frame.first_line, frame.lines, scanned_s, jpeg, gaps))
+
+    def overlay(self, frame: Frame, inspection: Inspection) -> None:
+        if not self._publisher.watched or not frame.pixels.size:
+            return
+        scale, selected = self._scale, inspection.selected_mm
+        outlines = [
+            outline_of(fragment, scale, self._rating, OVERLAY_VERTEX_STEP)
+            for fragment in inspection.fragments
+        ]
+        near, far = (scale.to_pixels(selected[:, :2] + side) for side in (0, selected[:, 2:]))
+        blocks = np.hstack([near[:, ::-1], (far - near)[:, ::-1]]).round().tolist()
+        self._publisher.publish(Overlay(frame.first_line, outlines, blocks, inspection.gaps))
+        self._offer_close_up(frame, inspection.fragments)
+
+    def _offer_close_up(self, frame: Frame, fragments: list[Fragment]) -> None:
+        pieces = defaultdict(list)
+        for fragment in fragments:
+            pieces[fragment.piece].append(fragment)
+        long = [p for p in pieces.values() if sum(each.length_mm for each in p) >= NOTABLE_MM]
+        crack = max(long, key=_area_mm2, default=[])
+        area_mm2, held = _area_mm2(crack), time.monotonic() - self._held_s < HOLD_S
+        if not crack or (held and area_mm2 < WORSE_BY * self._held_mm2):
+            return
+        self._held_s, self._held_mm2 = time.monotonic(), area_mm2
+        vertices = max(crack, key=lambda each: _area_mm2([each])).vertices
+        middle = vertices[len(vertices) // 2]
+        centre = self._scale.to_pixels(middle[None, :2], frame.top_line)[0, ::-1]
+        size = np.minimum((CLOSE_UP_LINES, CLOSE_UP_PX), frame.pixels.shape)
+        row, column = np.clip(centre - size / 2, 0, frame.pixels.shape - size).astype(int).tolist()
+        length_mm = sum(each.length_mm for each in crack)
+        self.close_up = CloseUp(
+            frame.top_line + row,
+            column,
+            jpeg_of(frame.pixels[row : row + size[0], column : column + size[1]]),
+            [outline_of(each, self._scale, self._rating) for each in crack],
+            self._route.chainage_m(float(middle[1]) / 1000),
+            length_mm / 1000,
+            area_mm2 / length_mm,
+            self._rating.severity_of(area_mm2 / length_mm),
+        )
+        self._publisher.publish(self.close_up)

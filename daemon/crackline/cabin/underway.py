@@ -1,0 +1,86 @@
+"""The parts of a survey that is being driven, as the instruments read them."""
+
+import time
+from dataclasses import dataclass
+from threading import Event
+
+from crackline.cabin.alerts import Readings
+from crackline.cabin.feed import Geometry, Mark, Progress
+from crackline.cabin.journey import Journey
+from crackline.cabin.pictures import Pictures
+from crackline.logger.client import OpenSurvey
+from crackline.messages import FrameResult
+from crackline.pipeline import Pipeline
+from crackline.recording.writer import SegmentWriter
+from crackline.sources.camera.source import CameraSource
+from crackline.survey.strip import strip_of
+
+STRIP_BINS, STRIP_BIN_M = 100, 4.0
+LATELY_S = 5.0
+
+
+@dataclass
+class Underway:
+    survey: OpenSurvey
+    geometry: Geometry
+    journey: Journey
+    pictures: Pictures
+    pipeline: Pipeline
+    recorder: SegmentWriter | None
+    camera: CameraSource | None
+    stop: Event
+    _skipped_s: float = -LATELY_S
+    _lost_s: float = -LATELY_S
+
+    def note(self, result: FrameResult) -> None:
+        if result.state == "pending":
+            self._skipped_s = time.monotonic()
+        elif result.state == "lost":
+            self._lost_s = time.monotonic()
+
+    def read(self, readings: Readings) -> None:
+        outbox, optics, now_s = self.survey.outbox, self.pictures.optics, time.monotonic()
+        readings.unsaved = outbox.spool_problem and outbox.problem
+        readings.logger_silent_s = outbox.silent_s
+        readings.losing_road = now_s - self._lost_s < LATELY_S
+        readings.behind = now_s - self._skipped_s < LATELY_S
+        readings.recording_problem = self.recorder.problem if self.recorder else None
+        readings.speed_kmh = self.journey.speed_kmh()
+        if not self.journey.paused:
+            readings.grey, readings.saturated_share = optics.grey, optics.saturated_share
+            readings.sharpness, readings.streak_mm = optics.sharpness, optics.streak_mm
+        if self.camera:
+            readings.camera_trouble = self.camera.trouble
+            readings.drift_share = self.journey.drift_share
+            readings.top_speed_kmh = 3.6 * self.camera.top_line_rate_hz * self._line_m
+
+    @property
+    def _line_m(self) -> float:
+        return self.geometry.along_mm / 1000
+
+    def progress(self) -> Progress:
+        ledger, route, line_m = self.survey.ledger, self.survey.started.route, self._line_m
+        # Bins keep to the road, so that the strip scrolls and does not shimmer.
+        bin_lines, line = round(STRIP_BIN_M / line_m), self.journey.line
+        stop = (line // bin_lines + 1) * bin_lines
+        span = range(stop - STRIP_BINS * bin_lines, stop)
+        line_m2 = line_m * self.geometry.width_px * self.geometry.across_mm / 1000
+        return Progress(
+            survey=self.survey.folder.name.encode(errors="replace").decode(),
+            route=route,
+            geometry=self.geometry,
+            line=line,
+            chainage_m=route.chainage_m(line * line_m),
+            speed_kmh=round(self.journey.speed_kmh(), 1),
+            inspected_m=ledger.lines["inspected"] * line_m,
+            pending_m=ledger.lines["pending"] * line_m,
+            gap_m=ledger.lines["gap"] * line_m,
+            backlog_frames=self.pipeline.held["detector"] + ledger.pending_frames,
+            unlogged_messages=self.survey.outbox.waiting,
+            grey=self.pictures.optics.grey,
+            exposure_us=self.camera.exposure_us if self.camera else None,
+            stretches=ledger.open_stretches(),
+            marks=[Mark(e.line, e.kind, e.detail) for e in list(ledger.events) if e.line in span],
+            strip=strip_of(ledger.recent(), span, STRIP_BINS, line_m2),
+            track=list(self.journey.track),
+        )

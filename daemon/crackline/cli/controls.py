@@ -1,0 +1,108 @@
+"""`crackline control`: the cabin's controls, on the command line."""
+
+import json
+import os
+import time
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.errors import CracklineError
+
+app = typer.Typer(help="Start, pause or stop a survey, and key events.", no_args_is_help=True)
+
+
+class Edge(str, Enum):
+    start = "start"
+    end = "end"
+
+
+def _entered_s() -> float:
+    """Return when this process began. The vehicle covers metres while Python starts."""
+    ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
+    return time.monotonic() - (
+        time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    )
+
+
+def _ask(config: Path | None, name: str, at_s: float | None = None, **fields: Any) -> str:
+    import msgspec
+
+    from crackline import bus
+    from crackline.cabin.commands import PATIENCE_S, Command
+
+    settings = configure(config)
+    if "route" in fields:
+        given = {key: value for key, value in fields["route"].items() if value is not None}
+        fields["route"] = vars(settings.route) | given
+    try:
+        wanted = {"type": name, "at_s": at_s or time.monotonic(), **fields}
+        command = msgspec.json.decode(msgspec.json.encode(wanted), type=Command)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise CracklineError(str(error)) from error
+    socket = bus.socket_folder(settings.sockets, settings.surveys) / bus.CONTROL
+    return bus.request(socket, command, PATIENCE_S)
+
+
+@app.command()
+def start(
+    route: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    direction: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    lane: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    chainage: Annotated[float | None, typer.Option(metavar="M", help="Where it starts.")] = None,
+    rising: Annotated[bool | None, typer.Option("--rising/--falling", help="Its chainage.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Start a survey. What is not given comes from the `route` setting."""
+    given = {"name": route, "direction": direction, "lane": lane}
+    print(_ask(config, "start", route={**given, "start_m": chainage, "rising": rising}))
+
+
+@app.command()
+def pause(config: ConfigOption = None) -> None:
+    """Keep the chainage going, but list the road as a gap."""
+    print(_ask(config, "pause", paused=True))
+
+
+@app.command()
+def resume(config: ConfigOption = None) -> None:
+    """End a pause."""
+    print(_ask(config, "pause", paused=False))
+
+
+@app.command()
+def stop(config: ConfigOption = None) -> None:
+    """Stop the survey."""
+    print(_ask(config, "stop"))
+
+
+@app.command()
+def event(
+    kind: Annotated[str, typer.Argument(help="A kind from the `event_keys` setting.")],
+    edge: Annotated[Edge | None, typer.Argument(help="A stretch toggles without it.")] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT")] = "",
+    config: ConfigOption = None,
+) -> None:
+    """Key an event at the chainage where this command was entered."""
+    print(_ask(config, "key", _entered_s(), kind=kind, detail=note, edge=edge))
+
+
+@app.command()
+def show(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Print the instruments and the alerts."""
+    report = _ask(config, "report")
+    if as_json:
+        print(report)
+        return
+    status = json.loads(report)
+    print(f"{status['mode'].replace('_', ' ').capitalize()} ({status['origin']})")
+    if now := status["progress"]:
+        print(f"{now['survey']} at {now['chainage_m']:,.1f} m and {now['speed_kmh']:.0f} km/h")
+        print(
+            "{inspected_m:.0f} m inspected, {pending_m:.0f} pending, {gap_m:.0f} lost".format(**now)
+        )
+    for alert in status["alerts"]:
+        print(f"{alert['title']}. {alert['action']}")

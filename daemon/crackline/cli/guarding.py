@@ -1,0 +1,60 @@
+"""Restarts a daemon that has hung, and ends one that is too slow to quit.
+
+Both are crashes as far as the survey goes, and it is made to survive those.
+"""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from crackline.cabin.feed import Alert
+from crackline.config import Config
+from crackline.systemd import notify
+from crackline.watchdog import Watchdog
+
+HUNG_VARIABLE = "CRACKLINE_HUNG_STAGE"
+MAX_QUITTING_S = 4.5
+_log = logging.getLogger(__name__)
+
+
+def after_a_hang(config: Config) -> tuple[Config, Alert | None]:
+    """A detector that hung may have a faulty GPU, so its successor uses the CPU."""
+    stage = os.environ.get(HUNG_VARIABLE)
+    if stage == "detector":
+        config = config.model_copy(update={"detection": replace(config.detection, device="cpu")})
+    action = "Carry on. If it recurs, report the log."
+    return config, Alert("hung", False, f"Restarted: the {stage} hung", action) if stage else None
+
+
+def _restart(stage: str) -> NoReturn:
+    _log.error("The %s has hung. Restarting.", stage)
+    for path in Path("/proc/self/fd").iterdir():  # Libraries leave theirs open across an exec.
+        with suppress(OSError):
+            os.set_inheritable(int(path.name), int(path.name) <= 2)
+    command = [sys.executable, "-m", "crackline", *sys.argv[1:]]
+    os.execve(sys.executable, command, {**os.environ, HUNG_VARIABLE: stage})
+
+
+@contextmanager
+def guarded(watchdog: Watchdog, hang_s: float, quit: threading.Event) -> Iterator[None]:
+    done = threading.Event()
+
+    def guard() -> None:
+        if stage := watchdog.guard(hang_s, quit):
+            _restart(stage)
+        notify("STOPPING=1")
+        if not done.wait(MAX_QUITTING_S):
+            _log.error("Finishing took too long. `crackline recover` completes the survey.")
+            os._exit(1)
+
+    threading.Thread(target=guard, name="watchdog", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

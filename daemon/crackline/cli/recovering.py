@@ -1,0 +1,67 @@
+"""Repairs a survey, and inspects its pending frames as the survey itself would have."""
+
+import math
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from crackline.calibration import Calibration
+from crackline.cli.common import progress
+from crackline.cli.surveying import Crew
+from crackline.config import Config, stored_config
+from crackline.errors import CracklineError
+from crackline.logger.child import logger_for
+from crackline.logger.client import QUITTING_PATIENCE_S, OpenSurvey
+from crackline.messages import SurveyStarted
+from crackline.recording.format import segment_numbers, segment_path
+from crackline.recording.segment import DamagedSegmentError, read_header
+from crackline.recovery.repair import repair
+from crackline.survey.database import FILE_NAME, SPOOL_FOLDER
+
+
+def _recorded_start(folder: Path) -> SurveyStarted | None:
+    """Segments describe their survey, so a lost database can be made again."""
+    for number in segment_numbers(folder):
+        with suppress(DamagedSegmentError):
+            return read_header(segment_path(folder, number)).survey
+    return None
+
+
+def _crew_of(survey: OpenSurvey, config: Config) -> Crew:
+    """Only where the work is done, and where the models are kept, is up to this computer."""
+    started, here = survey.started, config.detection
+    was = stored_config(started.settings_json)
+    detection = replace(
+        was.detection, device=here.device, models=here.models or was.detection.models
+    )
+    settings = was.model_copy(update={"detection": detection, "workers": config.workers})
+    stored = started.calibration_json
+    calibration = Calibration.decode(stored, survey.folder) if stored else Calibration()
+    crew = Crew(settings, calibration, started.width_px)
+    if crew.backend.models.sha256 != started.model_sha256:
+        raise CracklineError(
+            f"{survey.folder} was begun with another model; name that one in detection.models, "
+            "or replay the survey to inspect all of it with this one"
+        )
+    return crew
+
+
+def recover_survey(
+    folder: Path, config: Config, verify: bool, accept_loss: bool, stop: Event
+) -> None:
+    started = _recorded_start(folder)
+    if not (started or (folder / FILE_NAME).exists() or (folder / SPOOL_FOLDER).exists()):
+        raise CracklineError(f"{folder} is not a survey: it has no {FILE_NAME}")
+    with logger_for(folder) as logger, closing(OpenSurvey(folder, logger, started)) as survey:
+        with progress("Reading the recording", 1) as advance:
+            repair(survey, verify, advance, stop)
+        if stop.is_set():
+            return
+        try:
+            if survey.ledger.pending_frames:
+                problem = _crew_of(survey, config).inspect_pending(survey, stop, accept_loss)
+                if problem and survey.ledger.pending_frames:
+                    raise CracklineError(problem)
+        finally:
+            survey.end("interrupted", lambda: QUITTING_PATIENCE_S if stop.is_set() else math.inf)

@@ -1,0 +1,75 @@
+"""`crackline log` and `crackline monitor`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Annotated
+
+import typer
+
+from crackline.cli.common import ConfigOption, configure, stop_on_signal, stop_with_input
+
+MONITOR_NICENESS = 5  # Below acquisition.
+
+
+def log(
+    survey: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Log only this survey, and end with it.")
+    ] = None,
+    socket: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Where to listen; DIR/logger.sock if unset.")
+    ] = None,
+    child: Annotated[bool, typer.Option("--child", hidden=True)] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Run the logger, which writes the daemon's messages to the surveys."""
+    stop_on_signal(stop := Event())
+    from crackline.logger.service import serve
+    from crackline.survey.database import refuse_finished
+    from crackline.systemd import log_as_service
+
+    log_as_service()
+    if config and survey:
+        configure(config)
+    folder = survey or configure(config).surveys
+    if survey and not child:
+        refuse_finished(survey)
+    if socket is None:
+        folder.mkdir(parents=True, exist_ok=True)
+        socket = folder / "logger.sock"
+    if child:
+        stop_with_input(stop)
+    serve(folder, survey is not None, socket, lambda: not stop.is_set())
+    if child and stop.is_set():  # Its parent may have died.
+        with suppress(OSError):
+            socket.parent.rmdir()
+
+
+def monitor(
+    surveys: Annotated[
+        list[Path] | None, typer.Argument(help="Surveys to review, besides those in `surveys`.")
+    ] = None,
+    child: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Serve the cabin's page: the live view, the controls and review."""
+    stop_on_signal(stop := Event())
+    from crackline.bus import socket_folder
+    from crackline.monitor.archive import Archive
+    from crackline.monitor.server import serve
+    from crackline.survey.database import reading
+    from crackline.systemd import log_as_service
+
+    settings = configure(config)
+    log_as_service()
+    os.nice(MONITOR_NICENESS)
+    if child:
+        stop_with_input(stop)
+    else:
+        for survey in surveys or []:
+            with reading(survey):  # Names one that is no survey.
+                pass
+    archive = Archive(None if child else settings.surveys, surveys or [])
+    sockets = child or socket_folder(settings.sockets, settings.surveys)
+    serve(settings.monitor, settings.rating, sockets, archive, stop, any_port=child is not None)

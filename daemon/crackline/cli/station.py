@@ -1,0 +1,265 @@
+"""The daemon's life: it resumes what a crash cut short, then surveys or waits as it is told."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty
+from threading import Timer
+
+from crackline.cabin import commands
+from crackline.cabin.console import Console, Order
+from crackline.cabin.feed import Alert
+from crackline.cabin.optical import set_up_picture
+from crackline.cli.common import Quit, new_survey_folder
+from crackline.cli.settling import Settler, unsettled_in
+from crackline.cli.surveying import Crew, Drive
+from crackline.doctor import examine, last_report, save_report
+from crackline.errors import CracklineError
+from crackline.gnss.receiver import Receiver
+from crackline.logger.child import logger_for
+from crackline.logger.client import QUITTING_PATIENCE_S, OpenSurvey
+from crackline.messages import EventOccurred, Outcome, SurveyStarted
+from crackline.recovery.repair import repair
+from crackline.recovery.resuming import judge_absence, last_seen
+from crackline.road import Event, Fix, Route
+from crackline.sources import Item
+from crackline.sources.camera.interface import CameraError
+from crackline.sources.camera.parked import run_free
+from crackline.sources.camera.pylon import PylonCamera
+from crackline.sources.camera.source import CameraSource
+from crackline.survey.database import refuse_existing
+from crackline.survey.spool import custody_of
+
+POLL_S, SET_UP_S, CAMERA_RETRY_S = 0.1, 0.2, 2.0
+FIX_PATIENCE_S = 2.5
+LOGGER_PATIENCE_S = 10.0
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With a `survey` or `seconds`, the daemon ends when that one survey does."""
+
+    survey: Path | None
+    seconds: float | None
+    socket: Path | None
+    at_once: bool
+    config_file: Path | None
+    finished: Callable[[Path, dict[str, float]], None]
+
+    @property
+    def single(self) -> bool:
+        return self.survey is not None or self.seconds is not None
+
+
+class Station:
+    def __init__(
+        self, plan: Plan, crew: Crew, console: Console, gnss: Receiver, quit: Quit
+    ) -> None:
+        self._plan, self._crew, self._console, self._gnss = plan, crew, console, gnss
+        self._config, self._quit = crew.config, quit
+        self._settler = Settler(plan.config_file)
+
+    def serve(self) -> None:
+        with closing(self._settler):
+            self._boot()
+            while not self._plan.single and (order := self._next_order()):
+                self._carry_out(order)
+
+    def _boot(self) -> None:
+        """A service keeps trying a camera that is slower to start than the computer."""
+        while not self._quit.is_set():
+            try:
+                if not self._resume() and self._plan.at_once:
+                    self._start(self._config.route)
+                return
+            except CameraError as error:
+                if not self._config.start_at_boot and self._plan.at_once:
+                    raise
+                _log.error("%s. Trying again.", error)
+                self._console.camera_trouble, self._console.mode = "camera_away", "starting"
+                self._quit.wait(CAMERA_RETRY_S)
+            finally:
+                self._console.underway = None
+
+    def _next_order(self) -> Order | None:
+        """Wait, and use the time to finish earlier surveys."""
+        console = self._console
+        console.mode, console.underway = "idle", None
+        self._settler.add(unsettled_in(self._config.surveys))
+        with self._crew.watchdog.watching("station") as progressed:
+            while not self._quit.is_set():
+                progressed()
+                console.catching_up = self._settler.work()
+                with suppress(Empty):
+                    order = console.orders.get(timeout=POLL_S)
+                    if order[1].set_running_or_notify_cancel():
+                        self._settler.interrupt()
+                        console.catching_up = None
+                        return order
+        return None
+
+    def _carry_out(self, order: Order) -> None:
+        command, answer = order
+        try:
+            if isinstance(command, commands.Start):
+                self._console.withdraw("closed")
+                self._start(command.route, answer)
+            elif isinstance(command, commands.Examine):
+                self._examine(answer)
+            elif command.on:
+                self._set_up(answer)
+            else:
+                answer.set_result("The set-up view is closed.")
+        except (CracklineError, OSError) as error:
+            if not answer.done():
+                answer.set_exception(CracklineError(str(error)))
+            else:
+                self._console.notify(Alert("failed", True, "That has stopped", f"{error}."))
+
+    def _camera(self) -> CameraSource:
+        camera, crew = self._config.camera, self._crew
+        self._console.mode = "starting"
+        source = CameraSource(
+            lambda: PylonCamera(camera),
+            camera,
+            crew.calibration.converter,
+            crew.scale.along_mm,
+            self._gnss,
+            crew.clock,
+            self._quit.next_survey(),
+        )
+        self._console.camera_trouble = None
+        return source
+
+    @contextmanager
+    def _opened(self, folder: Path, started: SurveyStarted | None = None) -> Iterator[OpenSurvey]:
+        with (
+            logger_for(folder, self._plan.socket) as logger,
+            closing(OpenSurvey(folder, logger, started, live=True)) as survey,
+        ):
+            yield survey
+
+    def _start(self, route: Route, answer: Future[str] | None = None) -> None:
+        folder = self._plan.survey or new_survey_folder(self._config.surveys, "survey")
+        refuse_existing(folder)
+        with closing(self._camera()) as source:
+            started = self._crew.started(source, 0, route, last_report(self._config.surveys))
+            with self._opened(folder, started) as survey:
+                figures = self._drive(survey, source, answer)
+        self._plan.finished(folder, figures)
+
+    def _drive(
+        self, survey: OpenSurvey, source: CameraSource, answer: Future[str] | None = None
+    ) -> dict[str, float]:
+        stop, record = self._quit.stop, self._config.recording.enabled
+        survey.outbox.clock = self._crew.clock
+        self._gnss.forget()
+        _log.warning("Surveying into %s from %s.", survey.folder, source.description)
+
+        def items() -> Iterator[Item]:
+            if answer:  # Only now can the operator's next command be carried out.
+                answer.set_result(f"Surveying into {survey.folder.name}.")
+            yield from source.items()
+
+        timer = Timer(self._plan.seconds or 0, self._quit.stop.set)
+        timer.daemon = True
+        if self._plan.seconds:
+            timer.start()
+        drive = Drive(source, items(), source.first_line, stop, record, "live")
+        figures = self._crew.drive(survey, drive, self._console)
+        self._end(survey, "complete")
+        return figures
+
+    def _end(self, survey: OpenSurvey, outcome: Outcome) -> None:
+        def patience_s() -> float:
+            return QUITTING_PATIENCE_S if self._quit.is_set() else LOGGER_PATIENCE_S
+
+        if not survey.end(outcome, patience_s):
+            _log.warning("The logger has not finished %s. Its spool has the rest.", survey.folder)
+
+    def _resume(self) -> bool:
+        """Go on with the survey that a crash cut short, or close it. Return whether it went on."""
+        given = self._plan.survey
+        folders = [given] if given else unsettled_in(self._config.surveys)
+        held = {folder: custody_of(folder) for folder in folders}
+        cut_short = [(c.system_ns, f) for f, c in held.items() if c and c.live and not c.outcome]
+        if not cut_short:
+            return False
+        _, folder = max(cut_short)
+        with ExitStack() as stack:
+            try:
+                survey = stack.enter_context(self._opened(folder))
+                source = stack.enter_context(self._rejoined(survey))
+            except (CracklineError, OSError) as error:  # A damaged survey must not bar the next.
+                if given or isinstance(error, CameraError):
+                    raise
+                alert = Alert("closed", True, "The last survey was closed", f"{error}.")
+                self._console.notify(alert, math.inf)
+                return False
+            figures = self._drive(survey, source)
+        self._plan.finished(folder, figures)
+        return True
+
+    def _rejoined(self, survey: OpenSurvey) -> "closing[CameraSource]":
+        """Return the camera, at the survey's chainage. Failing that, close the survey."""
+        repair(survey)
+        custody, ledger, clock = survey.custody, survey.ledger, self._crew.clock
+        absence = judge_absence(custody, ledger.fix, self._await_fix() if ledger.fix else None)
+        reached_m = survey.started.route.chainage_m(ledger.end * survey.started.along_mm / 1000)
+        misfit = absence.misfit or self._crew.difference_from(
+            custody.started, self._config.camera.width_px
+        )
+        if misfit or custody.outcome:
+            self._end(survey, "interrupted")
+            raise CracklineError(
+                f"{survey.folder.name} could not go on: {misfit or 'it had ended'}. "
+                f"Start a new survey from {reached_m:,.0f} m"
+            )
+        clock.set(custody.alive_ns + round(absence.seconds * 1e9))
+        source = self._camera()
+        source.resume(last_seen(ledger, custody))
+        detail = f"after {absence.seconds:.1f} s"
+        survey.send(EventOccurred(Event(clock.now_ns(), ledger.end, "resumed", detail)))
+        action = f"The road just after {reached_m:,.0f} m is a gap. Key the next reference post."
+        self._console.notify(Alert("resumed", False, "Resumed after a restart", action))
+        return closing(source)
+
+    def _await_fix(self) -> Fix | None:
+        deadline_s = time.monotonic() + FIX_PATIENCE_S
+        while not self._gnss.current() and time.monotonic() < deadline_s:
+            time.sleep(POLL_S / 5)
+        return self._gnss.current()
+
+    def _set_up(self, answer: Future[str]) -> None:
+        """Run the camera free until any other order comes."""
+        camera, console, shown_s = self._config.camera, self._console, 0.0
+        with (
+            closing(run_free(PylonCamera(camera), camera)) as buffers,
+            self._crew.watchdog.watching("station") as progressed,
+        ):
+            for pixels in buffers:
+                progressed()
+                if not answer.done():
+                    console.mode = "set_up"
+                    answer.set_result("The camera is running free.")
+                if self._quit.is_set() or not console.orders.empty():
+                    return
+                if len(pixels) and time.monotonic() - shown_s > SET_UP_S:
+                    shown_s = time.monotonic()
+                    picture = set_up_picture(pixels, self._crew.scale, camera.target_grey)
+                    console.publisher.publish(picture)
+
+    def _examine(self, answer: Future[str]) -> None:
+        config, console, checks = self._config, self._console, []
+        console.mode, console.checks = "examining", []
+        answer.set_result("The vehicle check is running.")
+        for check in examine(config, lambda: PylonCamera(config.camera), self._gnss):
+            checks.append(check)
+            console.checks.append(vars(check))
+        save_report(config.surveys, checks)

@@ -1,0 +1,107 @@
+"""A survey in the hands of the process that drives or recovers it."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from crackline.bus import WINDOW_MESSAGES
+from crackline.errors import CracklineError
+from crackline.logger.child import Logger
+from crackline.logger.outbox import Outbox
+from crackline.messages import Body, Outcome, SurveyEnded, SurveyStarted
+from crackline.survey.database import is_begun, reading
+from crackline.survey.ledger import Ledger
+from crackline.survey.reader import started_of
+from crackline.survey.spool import Custody, Spool, custody_of, spooled
+
+POLL_S = 0.1
+QUITTING_PATIENCE_S = 2.5  # A signal must end a command within 5 s.
+SILENCE_PATIENCE_S, PROBLEM_PATIENCE_S = 120.0, 15.0
+
+
+class OpenSurvey:
+    """It holds the survey's lock, and takes over whatever an earlier process left undelivered."""
+
+    def __init__(
+        self,
+        folder: Path,
+        logger: Logger,
+        started: SurveyStarted | None,
+        live: bool = False,
+    ) -> None:
+        """`started` describes the survey, unless its own files already do."""
+        self.folder, self._finished = folder, False
+        with ExitStack() as stack:
+            try:
+                spool = Spool(folder)
+                stack.callback(lambda: spool.close(remove=self._finished))
+            except (sqlite3.Error, OSError) as error:
+                raise CracklineError(f"cannot write the survey {folder}: {error}") from error
+            self.custody = self._load(custody_of(folder), started, live)
+            for body in spooled(folder):
+                self.ledger.add(body)
+            self.outbox = stack.enter_context(closing(Outbox(folder, spool, self.custody, logger)))
+            self.send(self.started)
+            self._opened = stack.pop_all()
+
+    def _load(self, held: Custody | None, started: SurveyStarted | None, live: bool) -> Custody:
+        if is_begun(self.folder):
+            with reading(self.folder) as database:
+                custody = held or Custody(started_of(database))
+                (outcome,) = database.execute(
+                    "SELECT nullif(outcome, 'open') FROM survey"
+                ).fetchone()
+                custody.outcome = custody.outcome or outcome
+                self.ledger = Ledger(custody.started.first_line)
+                self.ledger.load(database)
+            return custody
+        if started:
+            held = held or Custody(started, live)
+        if held is None:
+            self._finished = True
+            raise CracklineError(f"{self.folder} is not a survey")
+        self.ledger = Ledger(held.started.first_line)
+        return held
+
+    @property
+    def started(self) -> SurveyStarted:
+        return self.custody.started
+
+    def send(self, body: Body) -> None:
+        self.outbox.send(body)
+        self.ledger.add(body)
+
+    def wait(
+        self, most_waiting: int = WINDOW_MESSAGES, give_up: Callable[[], bool] = lambda: False
+    ) -> bool:
+        """Wait for the logger, or return False once told to `give_up`. Raise if it fails."""
+        outbox = self.outbox
+        while True:
+            done = outbox.wait(most_waiting, POLL_S)
+            if outbox.refusal and not self.custody.live:
+                raise CracklineError(outbox.refusal)
+            if done or give_up():
+                return done
+            if outbox.silent_s > (PROBLEM_PATIENCE_S if outbox.problem else SILENCE_PATIENCE_S):
+                problem = outbox.problem or "the logger does not answer"
+                raise CracklineError(f"{problem}; `crackline recover` finishes {self.folder}")
+
+    def end(self, outcome: Outcome, patience_s: Callable[[], float]) -> bool:
+        """Return whether the logger has all of the survey. If not, the spool has the rest."""
+        self.custody.outcome = outcome = self.custody.outcome or outcome
+        began_s = time.monotonic()
+
+        def give_up() -> bool:
+            return time.monotonic() - began_s > patience_s()
+
+        if not self.wait(0, give_up):
+            return False
+        self.send(SurveyEnded(outcome))
+        ended = self.wait(0, give_up)
+        self._finished = ended and not self.ledger.pending_frames and not self.ledger.holes
+        return ended
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,148 @@
+"""Delivers messages to the logger. Each is spooled, sent, and resent until it is acknowledged."""
+
+import logging
+import sqlite3
+import threading
+import time
+from itertools import islice
+from pathlib import Path
+
+from crackline import messages
+from crackline.bus import WINDOW_MESSAGES, Link
+from crackline.clock import Clock, boot_id
+from crackline.logger.child import Logger
+from crackline.messages import Body
+from crackline.survey.spool import Custody, Spool
+
+POLL_MS = 10
+RESEND_S, SIGN_OF_LIFE_S = 1.0, 1.0
+_log = logging.getLogger(__name__)
+
+
+class Outbox:
+    """`send` never waits, and any thread may call it. A thread of its own does the work."""
+
+    def __init__(
+        self,
+        survey: Path,
+        spool: Spool,
+        custody: Custody,
+        logger: Logger,
+    ) -> None:
+        self._survey, self._spool, self.custody = bytes(survey.resolve()), spool, custody
+        self._link, self._tend = Link(logger.socket), logger.tend
+        self._waiting = dict.fromkeys(spool.sequences())  # Unacknowledged, and in order.
+        self._sequence = self._offered = max(self._waiting, default=0)
+        self._unspooled: dict[int, bytes] = {}  # Only while the disk is slow or full.
+        self._settled: list[int] = []
+        self._sent_s: dict[int, float] = {}
+        self._changed, self._closing = threading.Condition(), False
+        self._spooled_s = 0.0
+        self.clock: Clock | None = None  # While it is set, signs of life are recorded.
+        self.silent_s, self.refused = 0.0, 0
+        self.problem: str | None = None  # Why the logger cannot take messages for now.
+        self.refusal: str | None = None  # Why it turned one down for good.
+        self.spool_problem: str | None = None
+        self._thread = threading.Thread(target=self._deliver, name="outbox", daemon=True)
+        self._thread.start()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def send(self, body: Body) -> None:
+        with self._changed:
+            self._sequence += 1
+            self._unspooled[self._sequence] = messages.encode(self._sequence, body, self._survey)
+            self._waiting[self._sequence] = None
+
+    def wait(self, most_waiting: int, patience_s: float) -> bool:
+        """Return whether the logger has committed all but so many messages in time."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self.waiting <= most_waiting, patience_s)
+
+    def secure(self, patience_s: float) -> bool:
+        """Return whether all that was sent is on the disk in time, in the spool or the survey."""
+        with self._changed:
+            last = self._sequence
+            return self._changed.wait_for(
+                lambda: next(iter(self._unspooled), last + 1) > last, patience_s
+            )
+
+    def _deliver(self) -> None:
+        while not self._closing:
+            began_s = time.monotonic()
+            due = began_s - self._spooled_s > SIGN_OF_LIFE_S
+            if due or (self._unspooled and not self.spool_problem):
+                self._commit()
+            self._transmit()
+            if self._collect() or not self._waiting:
+                self.silent_s = 0
+            else:  # A suspended computer has not been waiting.
+                self.silent_s += min(time.monotonic() - began_s, RESEND_S / 10)
+                self._tend(self.silent_s)
+        self._commit()
+
+    def _commit(self) -> None:
+        """Spooling comes first, so that a successor knows all that the logger may yet commit."""
+        with self._changed:
+            added, self._offered = dict(self._unspooled), self._sequence
+        if self.clock:
+            custody = self.custody
+            custody.alive_ns, custody.system_ns = self.clock.now_ns(), time.time_ns()
+            custody.monotonic_ns, custody.boot_id = time.monotonic_ns(), boot_id()
+        self._spooled_s = time.monotonic()
+        try:
+            self._spool.commit(self.custody, added, self._settled)
+        except sqlite3.Error as error:
+            self.spool_problem = str(error)
+            return
+        self.spool_problem, self._settled = None, []
+        with self._changed:
+            for sequence in added:
+                del self._unspooled[sequence]
+            self._changed.notify_all()
+
+    def _transmit(self) -> None:
+        now_s = time.monotonic()
+        with self._changed:
+            window = list(islice(self._waiting, WINDOW_MESSAGES))
+        for sequence in window:
+            if sequence > self._offered and not self.spool_problem:
+                return
+            if now_s - self._sent_s.get(sequence, -RESEND_S) >= RESEND_S:
+                try:
+                    data = self._unspooled.get(sequence) or self._spool.message(sequence)
+                except sqlite3.Error as error:
+                    self.spool_problem = str(error)
+                    return
+                if not self._link.send(data):
+                    return
+                self._sent_s[sequence] = now_s
+
+    def _collect(self) -> bool:
+        """Return whether any message was settled."""
+        settled = []
+        for n in range(WINDOW_MESSAGES):
+            if not (answer := self._link.reply(0 if n else POLL_MS)):
+                break
+            sequence, reply = answer
+            self.refused, self.problem = reply.refused, reply.error if reply.retry else None
+            if not reply.retry and sequence in self._waiting and sequence not in settled:
+                settled.append(sequence)
+                if reply.error:
+                    _log.error("The logger refused a message: %s", reply.error)
+                    self.refusal = reply.error
+        with self._changed:
+            for sequence in settled:
+                del self._waiting[sequence]
+                self._unspooled.pop(sequence, None)
+                self._sent_s.pop(sequence, None)
+            self._settled += settled
+            self._changed.notify_all()
+        return bool(settled)
+
+    def close(self) -> None:
+        self._closing = True
+        self._thread.join()
+        self._link.close()

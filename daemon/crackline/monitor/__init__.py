@@ -1,0 +1,1 @@
+"""The monitor: a process that serves the cabin's page."""

@@ -1,0 +1,45 @@
+"""The surveys that can be reviewed. A name from the page is looked up, and never made a path."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from crackline.errors import CracklineError
+from crackline.folders import is_held
+from crackline.survey.database import FILE_NAME, SPOOL_FOLDER, reading
+from crackline.survey.reader import route_of, scale_of, span_of
+
+
+class Archive:
+    def __init__(self, parent: Path | None, others: list[Path]) -> None:
+        self._parent, self._others = parent, others
+
+    def _folders(self) -> dict[str, Path]:
+        inside = sorted(self._parent.glob(f"*/{FILE_NAME}")) if self._parent else []
+        named: dict[str, Path] = {}
+        for folder in dict.fromkeys(
+            p.resolve() for p in (*self._others, *(p.parent for p in inside))
+        ):
+            name = folder.name.encode(errors="replace").decode()
+            while name in named:
+                name += "'"
+            named[name] = folder
+        return named
+
+    def folder(self, name: str) -> Path:
+        if folder := self._folders().get(name):
+            return folder
+        raise CracklineError(f"there is no survey called {name}")
+
+    def listing(self) -> list[dict[str, object]]:
+        """Return the newest first. An unreadable one is listed too, and says why when opened."""
+        rows = []
+        for name, folder in self._folders().items():
+            row: dict[str, object] = {"name": name, "started_utc": "", "route": None}
+            with suppress(CracklineError), reading(folder) as database:
+                (row["started_utc"],) = database.execute(
+                    "SELECT started_utc FROM survey"
+                ).fetchone()
+                row["distance_m"] = len(span_of(database)) * scale_of(database).along_mm / 1000
+                row["route"], row["busy"] = route_of(database), is_held(folder / SPOOL_FOLDER)
+            rows.append(row)
+        return sorted(rows, key=lambda row: str(row["started_utc"]), reverse=True)

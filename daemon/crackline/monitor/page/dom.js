@@ -1,0 +1,70 @@
+// Small helpers. Text only ever enters the page as text.
+
+export const $ = (id) => document.getElementById(id);
+export const DASH = "–";
+export const SEVERITIES = ["low", "medium", "high"];
+
+export function element(tag, className = "", ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+export function show(id, text) {
+  if ($(id).textContent !== text) $(id).textContent = text;
+}
+
+export function showFacts(id, facts) {
+  const rows = Object.entries(facts).filter(([, value]) => value);
+  $(id).replaceChildren(...rows.flatMap(([name, value]) => [
+    element("dt", "", name),
+    Object.assign(element("dd", "", value), { title: value }),
+  ]));
+}
+
+// Thin spaces group the digits, since a comma is a decimal point to half of the world.
+export const number = (value, digits = 0) => value.toFixed(digits)
+  .replace(/^-(?=[0.]*$)/, "").replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, "\u202f"));
+export const metres = (value) => `${number(value, value > 0 && value < 10 ? 1 : 0)} m`;
+export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const routeText = (route) =>
+  [route.name, route.direction, route.lane && `lane ${route.lane}`].filter(Boolean).join(" · ");
+
+let styles = new Map();
+export const forgetStyles = () => styles.clear();
+export function style(name) {
+  if (!styles.has(name)) styles.set(name, getComputedStyle(document.documentElement).getPropertyValue(name));
+  return styles.get(name);
+}
+
+// Returns a cleared context that draws in CSS pixels, with the canvas's size and the rem.
+export function surface(canvas, background = "--well") {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const size = [width, height].map((side) => Math.round(side * devicePixelRatio));
+  if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
+  const context = canvas.getContext("2d", { alpha: false });
+  const rem = parseFloat(style("font-size"));
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.fillStyle = style(background);
+  context.fillRect(0, 0, width, height);
+  context.font = `600 ${0.8 * rem}px ${style("font-family")}`;
+  Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round" });
+  return { context, width, height, rem };
+}
+
+export function bitmapOf(base64) {
+  const bytes = Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+  return createImageBitmap(new Blob([bytes], { type: "image/jpeg" }));
+}
+
+let toastTimer;
+export function toast(text, failed = false) {
+  Object.assign($("toast"), { textContent: text, className: failed ? "failed" : "", hidden: false });
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => { $("toast").hidden = true; }, failed ? 6000 : 2500);
+}
+
+// Keys are for the page only while nobody is typing.
+export const isShortcut = (event) => !event.ctrlKey && !event.metaKey && !event.altKey
+  && !event.target.matches("input, select") && !document.querySelector("dialog[open]");

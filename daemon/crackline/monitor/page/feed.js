@@ -1,0 +1,59 @@
+// The link to the daemon. Listeners get each message by its type; a status of null is silence.
+
+const SILENT_S = 1.4, RECONNECT_S = 4, RETRY_MS = 400, DRIFT_S = 1e-4;
+const listeners = new Map();
+const nowS = () => performance.now() / 1000;
+let socket, heardS = nowS(), openedS = 0;
+let offsetS = Infinity; // Our clock less the daemon's, from the status that was delayed least.
+
+export const feed = { status: undefined, connected: false };
+
+export function on(type, listener) {
+  listeners.set(type, [...(listeners.get(type) ?? []), listener]);
+}
+
+export const tell = (type, message) => listeners.get(type)?.forEach((listener) => listener(message));
+
+function receive(event) {
+  const message = JSON.parse(event.data);
+  if (message.type === "status") {
+    offsetS = Math.min(offsetS + DRIFT_S, nowS() - message.at_s);
+    // A status that sat in a queue is as old as when it was sent.
+    if (nowS() - (message.at_s + offsetS) > SILENT_S) return;
+    heardS = message.at_s + offsetS;
+    feed.status = message;
+  }
+  tell(message.type, message);
+}
+
+export function connect() {
+  if (socket) Object.assign(socket, { onclose: null, onmessage: null }).close();
+  openedS = nowS();
+  socket = Object.assign(new WebSocket(`ws://${location.host}/live`), {
+    onmessage: receive,
+    onopen() { feed.connected = true; offsetS = Infinity; },
+    onclose() { feed.connected = false; setTimeout(connect, RETRY_MS); },
+  });
+}
+
+setInterval(() => {
+  if (nowS() - heardS <= SILENT_S) return;
+  tell("status", feed.status = null);
+  // A tablet that has left the network gets no word that its connection is dead.
+  if (socket.readyState <= WebSocket.OPEN && nowS() - Math.max(heardS, openedS) > RECONNECT_S) connect();
+}, 200);
+
+export async function ask(path, body) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(path, body ? post : {}).catch(() => {
+    throw new Error("The monitor does not answer.");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+// `timeStamp` is that of the touch or the key press, so that no delay moves an event.
+export async function command(type, fields = {}, timeStamp = performance.now()) {
+  if (!feed.status) throw new Error("The daemon does not answer.");
+  return (await ask("/command", { type, at_s: timeStamp / 1000 - offsetS, ...fields })).json();
+}

@@ -1,0 +1,201 @@
+// Looks through a survey, and rejects false cracks.
+
+import { $, SEVERITIES, element, isShortcut, metres, number, routeText, show, showFacts, style, surface, toast, words } from "./dom.js";
+import { ask, on } from "./feed.js";
+import { drawRoad, hatch, label, showLegend, xOf, yOf } from "./road.js";
+import { drawStrip, rulerOf, ticks } from "./strip.js";
+import { Tiles } from "./tiles.js";
+
+const MAX_ZOOM = 4, ZOOM_STEP = 1.6, PICK_PX = 18, DRAG_PX = 5;
+const canvas = $("review-road");
+// The middle of the view, and its zoom, where 0 fits the lane.
+const eye = { line: 0, column: 0, pxPerMm: 0 };
+let name, survey, ruler, tiles, view, visible = [], chosen, drawing, dragged;
+
+const url = (question, query = {}) => `/review/${question}?${new URLSearchParams({ survey: name, ...query })}`;
+const fetchJson = async (...request) => (await ask(...request)).json();
+const failed = (error) => toast(words(error.message), true);
+const clamp = (value, least, most) => least > most ? (least + most) / 2 : Math.min(Math.max(value, least), most);
+const fit = (height) => Math.min(height / (survey.geometry.width_px * survey.geometry.across_mm), MAX_ZOOM);
+const chosenInView = () => chosen && Math.abs(chosen.line - eye.line) <= view.lines / 2;
+
+function frameView(width, height) {
+  const { geometry, strip } = survey, { along_mm, across_mm, width_px } = geometry;
+  const pxPerMm = clamp(eye.pxPerMm, fit(height), MAX_ZOOM);
+  const [lines, columns] = [width / pxPerMm / along_mm, height / pxPerMm / across_mm];
+  eye.line = clamp(eye.line, strip.first_line + lines / 2, strip.first_line + strip.lines - lines / 2);
+  eye.column = clamp(eye.column, columns / 2, width_px - columns / 2);
+  return { geometry, pxPerMm, lines, line: eye.line - lines / 2, column: eye.column - columns / 2 };
+}
+
+function draw() {
+  drawing = false;
+  if (document.body.dataset.view !== "review") return;
+  const target = surface(canvas), { context, width, height, rem } = target;
+  if (!survey) return drawStrip($("review-strip"), null);
+  view = frameView(width, height);
+  const mmPerPx = 1 / (view.pxPerMm * devicePixelRatio), shown = [view.line, view.line + view.lines];
+  visible = tiles.on(...shown, [8, 4, 2].find((shrink) => shrink * view.geometry.across_mm <= 1.3 * mmPerPx) ?? 1);
+  for (const tile of visible.filter((each) => each.unrecorded || !each.known)) {
+    const left = Math.round(xOf(view, tile.first_line)), across = Math.round(xOf(view, tile.first_line + tile.lines)) - left;
+    context.fillStyle = "#3a4048";
+    if (tile.known) context.fillRect(left, 0, across, height);
+    else hatch(context, left, 0, across, height, style("--edge"));
+  }
+  drawRoad(target, view, visible, chosen?.crack);
+  if (visible.some((tile) => tile.unrecorded)) label(context, "No recording here", width / 2, height - rem, rem);
+  for (const { chainageM, text } of ticks(...shown.map(ruler.chainageM), width / (9 * rem))) {
+    const x = xOf(view, ruler.line(chainageM));
+    if (x > 3 * rem && x < width - 3 * rem) label(context, text, x, 0.65 * rem, rem);
+  }
+  drawStrip($("review-strip"), survey.strip, ruler, survey.marks, shown);
+  canvas.setAttribute("aria-busy", visible.some((tile) => tile.busy || !tile.known));
+}
+
+function redraw() {
+  if (!drawing) drawing = requestAnimationFrame(draw);
+}
+
+function choose(crack) {
+  chosen = crack;
+  const chainages = crack && [crack.start_line, crack.end_line].map((line) => number(ruler.chainageM(line), 2));
+  showFacts("crack-facts", crack ? {
+    From: `${chainages[0]} m`, To: `${chainages[1]} m`, Length: `${number(crack.length_m, 2)} m`,
+    Width: `${number(crack.width_mm, 1)} mm`, Severity: crack.rejected ? "Rejected" : words(SEVERITIES[crack.severity]),
+  } : { "Touch one, or step to it.": " " });
+  $("reject").replaceChildren(element("kbd", "", "Del"), crack?.rejected ? "Undo the rejection" : "Reject as false");
+  $("reject").disabled = !crack;
+  redraw();
+}
+
+async function load() {
+  const asked = name, loaded = await fetchJson(url("survey"));
+  if (asked !== name) return false;
+  const { summary } = survey = loaded;
+  ruler = rulerOf(survey.chainage);
+  showLegend(survey.geometry);
+  showFacts("totals", {
+    Route: routeText(summary.route), Source: summary.simulated ? "SIMULATED" : "",
+    State: summary.outcome === "complete" ? "" : words(summary.outcome === "open" ? "unfinished" : summary.outcome),
+    Distance: metres(summary.distance_m), Inspected: metres(summary.inspected_m), Pending: metres(summary.pending_m),
+    Lost: metres(summary.gap_m), Cracks: number(summary.cracks), "Their length": `${number(summary.crack_length_m, 1)} m`,
+    Rejected: number(summary.rejected_cracks),
+  });
+  redraw();
+  return true;
+}
+
+async function open(wanted) {
+  tiles?.close();
+  [name, survey] = [wanted, null];
+  Object.assign(eye, { line: 0, pxPerMm: 0 });
+  showFacts("totals", {});
+  choose(null);
+  show("review-veil", wanted ? "" : "There are no surveys yet");
+  try {
+    if (wanted && await load()) tiles = new Tiles(url, survey, redraw, failed);
+  } catch (error) {
+    show("review-veil", words(error.message));
+  }
+}
+
+async function list() {
+  const surveys = await fetchJson("/surveys");
+  $("surveys").replaceChildren(...surveys.map((each) =>
+    new Option([each.route && routeText(each.route), each.name].filter(Boolean).join(" · "), each.name)));
+  // One that was running when it was opened has moved on since.
+  const again = surveys.some((each) => each.name === name);
+  $("surveys").value = again ? name : (surveys.find((each) => !each.busy) ?? surveys[0])?.name;
+  if (!again || survey?.summary.outcome === "open" || !survey || survey.summary.pending_m) await open($("surveys").value);
+}
+
+async function step(back) {
+  if (!survey) return;
+  const from = chosenInView() ? { id: chosen.crack } : { line: Math.max(Math.round(view.line + (back ? view.lines : 0)), 0) };
+  const crack = await fetchJson(url("step", { ...from, ...(back ? { back: 1 } : {}) }));
+  if (!crack) return toast(back ? "No crack before this." : "No crack after this.");
+  Object.assign(eye, { line: crack.line, column: crack.column });
+  choose(crack);
+}
+
+async function reject() {
+  if (!chosen) return;
+  const crack = await fetchJson(url("rejection", { id: chosen.crack }), { rejected: !chosen.rejected });
+  tiles.mark(crack.crack, crack.rejected);
+  if (chosen?.crack === crack.crack) choose(crack);
+  await load();
+}
+
+// What is under (x, y) stays there. With no such point, a chosen crack in view comes to the middle.
+function zoom(pxPerMm, x, y) {
+  if (!survey) return;
+  const before = view, { clientWidth: width, clientHeight: height } = canvas;
+  eye.pxPerMm = pxPerMm;
+  const change = 1 / before.pxPerMm - 1 / clamp(pxPerMm, fit(height), MAX_ZOOM);
+  if (x !== undefined) {
+    eye.line += (x - width / 2) * change / before.geometry.along_mm;
+    eye.column += (y - height / 2) * change / before.geometry.across_mm;
+  } else if (chosenInView()) {
+    Object.assign(eye, { line: chosen.line, column: chosen.column });
+  }
+  draw();
+}
+
+async function pick(x, y) {
+  let nearest, least = PICK_PX;
+  for (const { points, crack } of visible.flatMap((tile) => tile.outlines ?? [])) {
+    for (let n = 0; n < points.length; n += 2) {
+      const distance = Math.hypot(xOf(view, points[n]) - x, yOf(view, points[n + 1]) - y);
+      if (distance < least) [nearest, least] = [crack, distance];
+    }
+  }
+  choose(nearest === undefined ? null : await fetchJson(url("crack", { id: nearest })));
+}
+
+function goTo(line) {
+  eye.line = line;
+  redraw();
+}
+
+const actions = {
+  previous: () => step(true), next: () => step(false), reject,
+  "zoom-in": () => zoom(view?.pxPerMm * ZOOM_STEP), "zoom-out": () => zoom(view?.pxPerMm / ZOOM_STEP),
+  "zoom-full": () => zoom(1 / survey?.geometry.across_mm),
+};
+const SHORTCUTS = { ArrowLeft: "previous", ArrowRight: "next", Delete: "reject", "+": "zoom-in", "=": "zoom-in", "-": "zoom-out" };
+for (const [id, action] of Object.entries(actions)) $(id).addEventListener("click", () => action()?.catch(failed));
+addEventListener("keydown", (event) => {
+  if (document.body.dataset.view === "review" && isShortcut(event)) $(SHORTCUTS[event.key])?.click();
+});
+
+$("surveys").addEventListener("change", () => { $("surveys").blur(); open($("surveys").value); });
+$("go").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (!survey) return;
+  const line = ruler.line($("go-to").valueAsNumber), { first_line, lines } = survey.strip;
+  if (!(line >= first_line && line <= first_line + lines)) return toast("That chainage is not on this survey.", true);
+  $("go-to").blur();
+  goTo(line);
+});
+$("review-strip").addEventListener("click", (event) =>
+  survey && goTo(survey.strip.first_line + survey.strip.lines * event.offsetX / event.target.clientWidth));
+canvas.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  zoom(view?.pxPerMm * ZOOM_STEP ** (-event.deltaY / 200), event.offsetX, event.offsetY);
+});
+canvas.addEventListener("pointerdown", (event) => {
+  canvas.setPointerCapture(event.pointerId);
+  dragged = survey && { x: event.offsetX, y: event.offsetY, ...eye };
+});
+canvas.addEventListener("pointermove", (event) => {
+  if (!dragged) return;
+  eye.column = dragged.column - (event.offsetY - dragged.y) / view.pxPerMm / view.geometry.across_mm;
+  goTo(dragged.line - (event.offsetX - dragged.x) / view.pxPerMm / view.geometry.along_mm);
+});
+canvas.addEventListener("pointerup", ({ offsetX, offsetY }) => {
+  if (dragged && Math.hypot(offsetX - dragged.x, offsetY - dragged.y) < DRAG_PX) pick(offsetX, offsetY).catch(failed);
+});
+canvas.addEventListener("lostpointercapture", () => { dragged = null; });
+
+on("redraw", redraw);
+on("view", (shown) => shown === "review" && list().catch(failed));

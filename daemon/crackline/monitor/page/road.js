@@ -1,0 +1,127 @@
+// Draws road for the live view, the close-up and review. Travel is from left to right.
+//
+// A view has the `line` and `column` at its top left corner, `pxPerMm`, and the `geometry`.
+// A tile has `first_line` and `lines`, and may have `image`, `outlines`, `blocks` and `gaps`.
+
+import { $, SEVERITIES, element, style, words } from "./dom.js";
+
+const STROKE_REM = [0.1, 0.13, 0.18]; // Width says the severity as well as colour does.
+const ZONES = ["", "Left wheel path", "", "Right wheel path", ""];
+
+export const layers = { cracks: true, zones: false, blocks: false };
+
+export const xOf = (view, line) => (line - view.line) * view.geometry.along_mm * view.pxPerMm;
+export const yOf = (view, column) => (column - view.column) * view.geometry.across_mm * view.pxPerMm;
+
+export function showLegend({ bands_mm: [low, medium] }) {
+  const labels = [`Low, to ${low} mm`, `Medium, to ${medium} mm`, "High"];
+  for (const legend of document.querySelectorAll("[data-legend]")) {
+    if (legend.textContent === labels.join("")) continue;
+    legend.replaceChildren(...labels.map((label, n) =>
+      element("span", "", element("i", `swatch ${SEVERITIES[n]}`), label)));
+  }
+}
+
+export function hatch(context, x, y, width, height, colour) {
+  context.save();
+  context.beginPath();
+  context.rect(x, y, width, height);
+  context.clip();
+  context.beginPath();
+  const from = Math.max(x, 0), to = Math.min(x + width, context.canvas.width) + height;
+  for (let at = from - from % 14; at < to; at += 14) {
+    context.moveTo(at, y);
+    context.lineTo(at - height, y + height);
+  }
+  Object.assign(context, { strokeStyle: colour, lineWidth: 2 }).stroke();
+  context.restore();
+}
+
+export function label(context, text, x, y, rem) {
+  const width = context.measureText(text).width + rem;
+  context.fillStyle = "#000c";
+  context.fillRect(x - width / 2, y - 0.65 * rem, width, 1.3 * rem);
+  context.fillStyle = "#fff";
+  context.fillText(text, x, y);
+}
+
+function stroke(context, view, outlines, colour, width) {
+  if (!outlines.length) return;
+  context.beginPath();
+  for (const { points } of outlines) {
+    for (let n = 0; n < points.length; n += 2) {
+      context[n ? "lineTo" : "moveTo"](xOf(view, points[n] + 0.5), yOf(view, points[n + 1] + 0.5));
+    }
+  }
+  Object.assign(context, { strokeStyle: colour, lineWidth: width }).stroke();
+}
+
+export function drawCracks({ context, rem }, view, outlines, chosen) {
+  const ofChosen = outlines.filter((outline) => chosen !== undefined && outline.crack === chosen);
+  stroke(context, view, ofChosen, "#ffffff73", 1.1 * rem);
+  SEVERITIES.forEach((name, n) => {
+    const kept = outlines.filter((outline) => outline.severity === n && !outline.rejected);
+    stroke(context, view, kept, style(`--${name}`), Math.max(STROKE_REM[n] * rem, 1.5));
+  });
+  context.setLineDash([4, 5]);
+  stroke(context, view, outlines.filter((outline) => outline.rejected), "#fff", 1.5);
+  context.setLineDash([]);
+}
+
+function drawZones({ context, width, rem }, view) {
+  const edges = view.geometry.zone_columns.map((column) => yOf(view, column));
+  context.fillStyle = "#fff9";
+  edges.forEach((y) => context.fillRect(0, y, width, 1));
+  ZONES.forEach((name, n) => {
+    if (!name) return;
+    context.fillStyle = "#ffffff1c";
+    context.fillRect(0, edges[n], width, edges[n + 1] - edges[n]);
+    label(context, name, 4.2 * rem, edges[n] + rem, rem);
+  });
+}
+
+// Joins gaps of one cause that meet, so that a long one has one label.
+function joined(gaps) {
+  const runs = [];
+  for (const gap of [...gaps].sort((a, b) => a.first_line - b.first_line)) {
+    const last = runs.at(-1), stop = gap.first_line + gap.lines;
+    if (last?.cause === gap.cause && gap.first_line <= last.stop) last.stop = Math.max(stop, last.stop);
+    else runs.push({ cause: gap.cause, start: gap.first_line, stop });
+  }
+  return runs;
+}
+
+export function drawRoad(target, view, tiles, chosen) {
+  const { context, width, height, rem } = target;
+  const top = yOf(view, 0), across = yOf(view, view.geometry.width_px) - top;
+  context.globalAlpha = style("--pavement");
+  for (const tile of tiles) {
+    const [left, right] = [0, tile.lines].map((lines) => Math.round(xOf(view, tile.first_line + lines)));
+    if (tile.image) context.drawImage(tile.image, left, top, right - left, across);
+  }
+  context.globalAlpha = 1;
+  for (const { cause, start, stop } of joined(tiles.flatMap((tile) => tile.gaps ?? []))) {
+    const left = xOf(view, start), right = Math.max(xOf(view, stop), left + 2);
+    // Road that awaits inspection has a picture, but must not pass for road without cracks.
+    const waiting = cause === "pending", foot = Math.min(top + across, height);
+    const y = waiting ? foot - 0.4 * rem : Math.max(top, 0);
+    context.fillStyle = waiting ? style("--pending") : `${style("--gap")}30`;
+    context.fillRect(left, y, right - left, foot - y);
+    if (!waiting) hatch(context, left, y, right - left, foot - y, style("--gap"));
+    const [from, to] = [Math.max(left, 0), Math.min(right, width)];
+    const text = waiting ? "Not inspected yet" : `Gap: ${words(cause).toLowerCase()}`;
+    if (to - from > (waiting ? 22 : 9) * rem) label(context, text, (from + to) / 2, waiting ? y - rem : height / 2, rem);
+  }
+  if (layers.zones) drawZones(target, view);
+  if (layers.blocks) {
+    context.beginPath();
+    for (const [line, column, lines, columns] of tiles.flatMap((tile) => tile.blocks ?? [])) {
+      const x = xOf(view, line), y = yOf(view, column);
+      context.rect(x, y, xOf(view, line + lines) - x, yOf(view, column + columns) - y);
+    }
+    Object.assign(context, { strokeStyle: "#ffffff80", lineWidth: 1 }).stroke();
+  }
+  if (layers.cracks || target.context.canvas === $("road")) {
+    drawCracks(target, view, tiles.flatMap((tile) => tile.outlines ?? []), chosen);
+  }
+}

@@ -1,0 +1,150 @@
+"""What the review page asks about one survey."""
+
+import sqlite3
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from crackline.cabin.feed import Mark
+from crackline.cabin.outlines import geometry_of, jpeg_of, outline_of, shrunk
+from crackline.calibration import Calibration
+from crackline.errors import CracklineError
+from crackline.messages import PackedFragment
+from crackline.optics import Scale
+from crackline.recording.scan import Scan
+from crackline.road import Gap
+from crackline.survey.ledger import entries_of
+from crackline.survey.reader import FRAMES_ON, scale_of, span_of, started_of, summarise
+from crackline.survey.settings import RatingSettings
+from crackline.survey.strip import strip_of
+from crackline.survey.writer import FRAGMENTS_PER_FRAME
+
+STRIP_BINS, MAX_MARKS = 500, 2000
+TILE_LINES, SHRINKS = 1000, (1, 2, 4, 8)
+MAX_LINE = 2**40
+_scan = lru_cache(1)(lambda folder, _started_utc: Scan(folder))
+
+
+def whole_number(query: Mapping[str, str], name: str, most: int = 2**62) -> int:
+    text = query.get(name, "")
+    if not (text.isascii() and text.isdecimal() and len(text) < 20 and int(text) <= most):
+        raise CracklineError(f"{name} must be a whole number up to {most}")
+    return int(text)
+
+
+class Review:
+    """Each public method answers the request of its name, from its query."""
+
+    def __init__(self, folder: Path, database: sqlite3.Connection, rating: RatingSettings) -> None:
+        self._folder, self._database, self._rating = folder, database, rating
+        self._started = started_of(database)
+        stored = self._started.calibration_json
+        calibration = Calibration.decode(stored, folder) if stored else Calibration()
+        self._scale: Scale = calibration.scale(scale_of(database))
+
+    def survey(self, _: Mapping[str, str]) -> object:
+        database, started, span = self._database, self._started, span_of(self._database)
+        line_m2 = started.width_px * started.across_mm * started.along_mm / 1e6
+        marks = "SELECT line, kind, detail FROM events ORDER BY time_ns LIMIT ?"
+        return {
+            "summary": summarise(database),
+            "geometry": geometry_of(started.width_px, self._scale, self._rating),
+            "chainage": [
+                (line, started.route.chainage_m(line * started.along_mm / 1000))
+                for line in (0, 1000)
+            ],
+            "tile_lines": TILE_LINES,
+            "strip": strip_of(entries_of(database), span, STRIP_BINS, line_m2, holes_are_gaps=True),
+            "marks": [Mark(*row) for row in database.execute(marks, (MAX_MARKS,))],
+        }
+
+    def _tile_lines(self, query: Mapping[str, str]) -> range:
+        first, span = whole_number(query, "tile", MAX_LINE) * TILE_LINES, span_of(self._database)
+        lines = range(max(first, span.start), min(first + TILE_LINES, span.stop))
+        if not lines:
+            raise CracklineError("that tile is off the survey")
+        return lines
+
+    def picture(self, query: Mapping[str, str]) -> bytes:
+        if (shrink := whole_number(query, "shrink")) not in SHRINKS:
+            raise CracklineError(f"shrink must be one of {SHRINKS}")
+        scan = _scan(self._folder, self._started.started_utc)
+        frame = scan.frame(self._database, self._tile_lines(query))
+        if [(gap.lines, gap.cause) for gap in frame.gaps] == [(frame.lines, "not_recorded")]:
+            return b""
+        return jpeg_of(shrunk(frame.pixels, shrink))
+
+    def tile(self, query: Mapping[str, str]) -> object:
+        """Return its cracks, and its road that was not inspected."""
+        database, lines, scale = self._database, self._tile_lines(query), self._scale
+        span = {"start": lines.start, "stop": lines.stop, "mm": scale.along_mm}
+        frames = f"SELECT first_line, lines, state FROM frames WHERE {FRAMES_ON}"
+        cracks = [
+            {"crack": crack, "rejected": bool(rejected)}
+            | vars(outline_of(PackedFragment(0, packed).unpack(line, scale), scale, self._rating))
+            for crack, line, packed, rejected in database.execute(
+                "SELECT crack_id, frame_line, vertices, id IN (SELECT fragment_id FROM rejections)"
+                f" FROM fragments WHERE frame_line IN (SELECT first_line FROM ({frames}))"
+                " AND end_mm >= :start * :mm AND start_mm <= :stop * :mm",
+                span,
+            )
+        ]
+        unseen, line = list[dict[str, object]](), lines.start
+        for first, count, state in [*database.execute(frames, span), (lines.stop, 0, "")]:
+            gaps = "SELECT first_line, lines, cause FROM gaps WHERE first_line BETWEEN ? AND ?"
+            unseen += [
+                vars(Gap(*row)) for row in database.execute(gaps, (first, first + count - 1))
+            ]
+            if first > line:
+                unseen.append({"first_line": line, "lines": first - line, "cause": "not_logged"})
+            if state == "pending":
+                unseen.append({"first_line": first, "lines": count, "cause": "pending"})
+            line = first + count
+        return {"outlines": cracks, "gaps": unseen}
+
+    def crack(self, query: Mapping[str, str]) -> object:
+        """Return a crack, and the middle of its largest fragment to look at."""
+        crack = whole_number(query, "id")
+        length_mm, area_mm2, widest_mm, start_mm, end_mm, rejected = self._database.execute(
+            "SELECT sum(length_mm), sum(length_mm * mean_width_mm), max(max_width_mm),"
+            " min(start_mm), max(end_mm), min(id IN (SELECT fragment_id FROM rejections))"
+            " FROM fragments WHERE crack_id = ?",
+            (crack,),
+        ).fetchone()
+        if length_mm is None:
+            raise CracklineError(f"there is no crack {crack}")
+        line, packed = self._database.execute(
+            "SELECT frame_line, vertices FROM fragments WHERE crack_id = ? ORDER BY length_mm DESC",
+            (crack,),
+        ).fetchone()
+        vertices = PackedFragment(0, packed).unpack(line, self._scale).vertices
+        column, row = self._scale.to_pixels(vertices[:, :2])[len(vertices) // 2].tolist()
+        width_mm = area_mm2 / max(length_mm, 1e-6)
+        return {
+            "crack": crack,
+            "line": row,
+            "column": column,
+            "start_line": start_mm / self._scale.along_mm,
+            "end_line": end_mm / self._scale.along_mm,
+            "length_m": length_mm / 1000,
+            "width_mm": width_mm,
+            "max_width_mm": widest_mm,
+            "severity": self._rating.severity_of(width_mm),
+            "rejected": bool(rejected),
+        }
+
+    def step(self, query: Mapping[str, str]) -> object:
+        """Return the next crack or the one before, from a crack's `id` or else from a `line`."""
+        if "id" in query:
+            origin = whole_number(query, "id")
+        else:  # Ids follow the frames.
+            frame = "SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= ?"
+            (first,) = self._database.execute(
+                frame, (whole_number(query, "line", MAX_LINE),)
+            ).fetchone()
+            origin = first * FRAGMENTS_PER_FRAME - ("back" not in query)
+        nearest = "max(crack_id) FROM fragments WHERE crack_id < ?"
+        if "back" not in query:
+            nearest = "min(crack_id) FROM fragments WHERE crack_id > ?"
+        (crack,) = self._database.execute(f"SELECT {nearest}", (origin,)).fetchone()
+        return None if crack is None else self.crack({"id": str(crack)})

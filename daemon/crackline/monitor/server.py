@@ -1,0 +1,166 @@
+"""The web server. It relays the daemon's feed and commands, and keeps no state of its own."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Mapping
+from contextlib import aclosing, suppress
+from pathlib import Path
+from threading import Event
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from crackline import bus
+from crackline.cabin.commands import PATIENCE_S, Command
+from crackline.errors import CracklineError
+from crackline.monitor.archive import Archive
+from crackline.monitor.guard import add_headers, guard
+from crackline.monitor.review import Review, whole_number
+from crackline.monitor.settings import MonitorSettings
+from crackline.survey.database import reading
+from crackline.survey.rejections import set_rejected
+from crackline.survey.settings import RatingSettings
+from crackline.systemd import Pulse
+
+PAGE = Path(__file__).with_name("page")
+MAX_REQUEST_BYTES, MAX_VIEWERS = 16_384, 32
+SEND_BUFFER_BYTES = 2**17  # So that a viewer who stalls has little that is stale to work through.
+HEARTBEAT_S, POLL_S = 20.0, 0.1
+
+
+class _Verdict(msgspec.Struct):
+    rejected: bool
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+
+
+@web.middleware
+async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except (CracklineError, OSError, msgspec.DecodeError, UnicodeError) as error:
+        raise web.HTTPBadRequest(text=str(error).encode(errors="replace").decode()) from error
+
+
+class _Routes:
+    def __init__(self, rating: RatingSettings, sockets: Path, archive: Archive) -> None:
+        self._rating, self._sockets, self._archive = rating, sockets, archive
+        self._viewers = 0
+
+    async def page(self, _: web.Request) -> web.StreamResponse:
+        return web.FileResponse(PAGE / "index.html")
+
+    async def live(self, request: web.Request) -> web.StreamResponse:
+        """Each viewer has a subscription of its own, so one that stalls holds up no other."""
+        if self._viewers >= MAX_VIEWERS:
+            raise web.HTTPServiceUnavailable(text=f"There are {MAX_VIEWERS} viewers already.")
+        viewer = web.WebSocketResponse(heartbeat=HEARTBEAT_S, compress=False, max_msg_size=1024)
+        await viewer.prepare(request)
+        if connection := request.get_extra_info("socket"):
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+
+        async def relay() -> None:
+            async with aclosing(bus.subscription(self._sockets / bus.LIVE)) as feed:
+                with suppress(ConnectionError):
+                    async for message in feed:
+                        await viewer.send_str(message.decode())
+
+        task, self._viewers = asyncio.create_task(relay()), self._viewers + 1
+        try:
+            async for _ in viewer:
+                pass
+        finally:
+            self._viewers -= 1
+            task.cancel()
+        return viewer
+
+    async def command(self, request: web.Request) -> web.StreamResponse:
+        command = msgspec.json.decode(await request.read(), type=Command)
+        path = self._sockets / bus.CONTROL
+        return _json(await asyncio.to_thread(bus.request, path, command, PATIENCE_S))
+
+    async def surveys(self, _: web.Request) -> web.StreamResponse:
+        return _json(await asyncio.to_thread(self._archive.listing))
+
+    def _answer(self, question: str, query: Mapping[str, str]) -> object:
+        folder = self._archive.folder(query.get("survey", ""))
+        with reading(folder) as database:
+            return getattr(Review(folder, database, self._rating), question)(query)
+
+    async def review(self, request: web.Request) -> web.StreamResponse:
+        answer = await asyncio.to_thread(
+            self._answer, request.match_info["question"], request.query
+        )
+        if isinstance(answer, bytes):
+            return web.Response(
+                body=answer, status=200 if answer else 204, content_type="image/jpeg"
+            )
+        return _json(answer)
+
+    async def reject(self, request: web.Request) -> web.StreamResponse:
+        verdict = msgspec.json.decode(await request.read(), type=_Verdict)
+        folder = self._archive.folder(request.query.get("survey", ""))
+        crack = whole_number(request.query, "id")
+        await asyncio.to_thread(set_rejected, folder, crack, verdict.rejected)
+        return _json(await asyncio.to_thread(self._answer, "crack", request.query))
+
+
+def _application(settings: MonitorSettings, routes: _Routes) -> web.Application:
+    middlewares = [guard(settings), _explained]
+    application = web.Application(middlewares=middlewares, client_max_size=MAX_REQUEST_BYTES)
+    application.on_response_prepare.append(add_headers)
+    application.add_routes(
+        [
+            web.get("/", routes.page),
+            web.static("/page", PAGE),
+            web.get("/live", routes.live),
+            web.post("/command", routes.command),
+            web.get("/surveys", routes.surveys),
+            web.get("/review/{question:survey|tile|picture|crack|step}", routes.review),
+            web.post("/review/rejection", routes.reject),
+        ]
+    )
+    return application
+
+
+def _listen(settings: MonitorSettings, any_port: bool) -> socket.socket:
+    host, family = (
+        str(settings.host),
+        {4: socket.AF_INET, 6: socket.AF_INET6}[settings.host.version],
+    )
+    try:
+        return socket.create_server((host, settings.port), family=family)
+    except OSError as error:
+        if any_port and error.errno == errno.EADDRINUSE:
+            return socket.create_server((host, 0), family=family)
+        raise CracklineError(f"the monitor cannot listen: {error.strerror}") from error
+
+
+def serve(
+    settings: MonitorSettings,
+    rating: RatingSettings,
+    sockets: Path,
+    archive: Archive,
+    stop: Event,
+    any_port: bool,
+) -> None:
+    """Serve until `stop` is set. With `any_port`, another will do if the setting's is taken."""
+
+    async def run() -> None:
+        application = _application(settings, _Routes(rating, sockets, archive))
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=POLL_S)
+        await runner.setup()
+        site = web.SockSite(runner, _listen(settings, any_port))
+        await site.start()
+        print(f"The monitor is at {site.name}/", flush=True)
+        pulse = Pulse()
+        while not stop.is_set():
+            pulse()
+            await asyncio.sleep(POLL_S)
+        await runner.cleanup()
+
+    asyncio.run(run())

@@ -1,0 +1,1 @@
+"""Making a survey whole: repair, catching up on pending frames, and resuming."""

@@ -1,0 +1,76 @@
+"""Inspects pending frames from the recording, with the margins that they had on the road."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable
+
+from crackline.errors import CracklineError
+from crackline.logger.client import OpenSurvey
+from crackline.messages import FrameLocated
+from crackline.pipeline import Inspector, Outcome
+from crackline.recording.format import segment_path
+from crackline.recording.scan import Scan
+from crackline.road import Frame, Gap
+from crackline.survey.database import reading
+from crackline.survey.reader import FRAMES_ON
+
+_log = logging.getLogger(__name__)
+
+
+class CatchUp:
+    """Any number of threads may call `step`."""
+
+    def __init__(
+        self, survey: OpenSurvey, report: Callable[[Outcome], None], accept_loss: bool = False
+    ) -> None:
+        self._survey, self._report, self._accept_loss = survey, report, accept_loss
+        self._scan, self._lock = Scan(survey.folder), threading.Lock()
+        self._taken: set[int] = set()  # In hand, or given up on.
+        self.road_ended = False
+        self.problem: str | None = None
+
+    def step(self, inspector: Inspector) -> bool:
+        """Deal with one pending frame. Return False if none is ready."""
+        with self._lock:
+            entry = self._survey.ledger.next_pending(self._taken)
+            if entry is None:
+                return False
+            own = range(entry.first_line, entry.first_line + entry.lines)
+            try:
+                with reading(self._survey.folder) as database:
+                    if not self._is_logged(database, own, inspector.margin_lines):
+                        return False
+                    self._taken.add(own.start)
+                    frame = self._read(database, own, inspector.margin_lines)
+            except (CracklineError, OSError) as error:
+                self.problem = str(error)
+                return own.start in self._taken
+        if frame is None:
+            _log.error("Lines %d to %d are damaged. They become a gap.", own.start, own.stop)
+            self._survey.send(FrameLocated(own.start, None))
+        elif inspection := inspector.inspect(frame):
+            self._report(Outcome(frame, inspection))
+        else:
+            return True  # It stays pending, and is not tried again here.
+        self._taken.discard(own.start)
+        return True
+
+    def _is_logged(self, database: sqlite3.Connection, own: range, margin_lines: int) -> bool:
+        """Its neighbours must be there too, or its cracks would differ from an unhurried run's."""
+        line = max(own.start - margin_lines, self._survey.started.first_line)
+        end = own.stop + margin_lines
+        query = f"SELECT first_line, lines FROM frames WHERE {FRAMES_ON} ORDER BY 1"
+        for first, lines in database.execute(query, {"start": line, "stop": end}):
+            line = first + lines if first <= line else line
+        return self.road_ended or line >= end
+
+    def _read(self, database: sqlite3.Connection, own: range, margin_lines: int) -> Frame | None:
+        query = "SELECT segment FROM locations WHERE first_line = ?"
+        for (segment,) in database.execute(query, (own.start,)):
+            # A file that has only been moved must not turn its road into a gap.
+            path = segment_path(self._survey.folder, segment)
+            if not path.exists() and not self._accept_loss:
+                raise CracklineError(f"{path} is missing; put it back, or give --accept-loss")
+        frame = self._scan.frame(database, own, margin_lines)
+        return None if frame.own_gaps() == [Gap(own.start, len(own), "not_recorded")] else frame

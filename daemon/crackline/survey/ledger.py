@@ -1,0 +1,125 @@
+"""The ledger of a survey that is under way, kept from its messages without asking the logger."""
+
+import sqlite3
+import threading
+from collections import Counter, deque
+from dataclasses import dataclass, replace
+
+from crackline.messages import Body, EventOccurred, FixReceived, FrameLocated, FrameResult
+from crackline.road import Event, Fix, Stamp
+from crackline.survey.reader import FRAME_TALLIES
+
+RECENT_FRAMES, RECENT_STAMPS, RECENT_EVENTS = 1000, 1000, 50
+
+
+@dataclass(frozen=True)
+class Entry:
+    first_line: int
+    lines: int
+    state: str
+    gap_lines: int
+    missed_lines: int
+    crack_mm: float
+
+    @property
+    def seen_lines(self) -> int:
+        return max(self.lines - self.gap_lines - self.missed_lines, 0)
+
+
+def entries_of(database: sqlite3.Connection) -> list[Entry]:
+    return [Entry(*row) for row in database.execute(FRAME_TALLIES)]
+
+
+class Ledger:
+    """Any thread may use it. As in the database, a message that is repeated changes nothing."""
+
+    def __init__(self, first_line: int) -> None:
+        self.end = first_line
+        self.holes: list[range] = []
+        self.lines: Counter[str] = Counter()  # Inspected, pending and gap.
+        self.stamps: deque[Stamp] = deque(maxlen=RECENT_STAMPS)
+        self.events: deque[Event] = deque(maxlen=RECENT_EVENTS)
+        self.fix: Fix | None = None
+        self._pending: dict[int, Entry] = {}
+        self._recent: dict[int, Entry] = {}
+        self._stretches: dict[str, Event] = {}
+        self._lock = threading.Lock()
+
+    def load(self, database: sqlite3.Connection) -> None:
+        for entry in entries_of(database):
+            self._enter(entry)
+        latest = "ORDER BY time_ns DESC LIMIT"
+        rows = database.execute(f"SELECT line, time_ns FROM stamps {latest} {RECENT_STAMPS}")
+        self.stamps.extendleft(Stamp(*row) for row in rows)
+        for row in database.execute("SELECT * FROM events ORDER BY time_ns"):
+            self.add(EventOccurred(Event(*row)))
+        for row in database.execute(f"SELECT * FROM fixes {latest} 1"):
+            self.fix = Fix(*row)
+
+    def add(self, body: Body) -> None:
+        with self._lock:
+            if isinstance(body, FrameResult):
+                crack_mm = sum(fragment.length_mm() for fragment in body.fragments)
+                span = (body.first_line, body.lines)
+                self._enter(Entry(*span, body.state, body.gap_lines, body.missed_lines, crack_mm))
+                self.stamps.extend(body.stamps)
+            elif isinstance(body, FrameLocated) and body.location is None:
+                if was := self._pending.get(body.first_line):
+                    self._count(was, -1)
+                    self._count(replace(was, state="lost", gap_lines=was.lines), 1)
+            elif isinstance(body, FixReceived):
+                self.fix = max(self.fix or body.fix, body.fix, key=lambda fix: fix.time_ns)
+            elif isinstance(body, EventOccurred) and body.event not in self.events:
+                self.events.append(event := body.event)
+                kind, _, edge = event.kind.rpartition("_")
+                if edge in ("start", "end"):
+                    was_keyed = self._stretches.get(kind, event)
+                    self._stretches[kind] = max(event, was_keyed, key=lambda each: each.time_ns)
+
+    def _enter(self, entry: Entry) -> None:
+        was = self._pending.get(entry.first_line)
+        if was and entry.state == "inspected":
+            self._count(was, -1)
+            self._count(replace(entry, missed_lines=was.missed_lines), 1)
+        elif self._claim(entry.first_line, entry.first_line + entry.lines):
+            self._count(entry, 1)
+
+    def _claim(self, start: int, stop: int) -> bool:
+        """Return whether these lines were still unaccounted for."""
+        free = [*self.holes, range(self.end, max(stop, self.end))]
+        hole = next((each for each in free if each.start <= start and stop <= each.stop), None)
+        if hole is not None:
+            parts = (range(hole.start, start), range(stop, hole.stop))
+            self.holes = [each for each in (*self.holes, *parts) if each and each is not hole]
+            self.end = max(self.end, stop)
+        return hole is not None
+
+    def _count(self, entry: Entry, sign: int) -> None:
+        self.lines[entry.state] += sign * entry.seen_lines
+        self.lines["gap"] += sign * (entry.lines - entry.seen_lines)
+        if entry.state == "pending" and sign > 0:
+            self._pending[entry.first_line] = entry
+        else:
+            self._pending.pop(entry.first_line, None)
+        self._recent[entry.first_line] = entry
+        if len(self._recent) > 2 * RECENT_FRAMES:
+            self._recent = dict(sorted(self._recent.items())[-RECENT_FRAMES:])
+
+    def covers(self, line: int) -> bool:
+        return line < self.end and not any(line in hole for hole in self.holes)
+
+    @property
+    def pending_frames(self) -> int:
+        return len(self._pending)
+
+    def next_pending(self, passed_over: set[int]) -> Entry | None:
+        with self._lock:
+            return next((e for line, e in self._pending.items() if line not in passed_over), None)
+
+    def recent(self) -> list[Entry]:
+        with self._lock:
+            return [self._recent[line] for line in sorted(self._recent)]
+
+    def open_stretches(self) -> list[str]:
+        with self._lock:
+            return [kind for kind, last in self._stretches.items() if last.kind.endswith("_start")]

@@ -1,0 +1,48 @@
+"""A strip map: crack density and coverage along the road, in even bins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.survey.ledger import Entry
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Density is m per m2 of the road that was inspected, and None where none was."""
+
+    first_line: int
+    lines: int
+    density: list[float | None]
+    pending: list[bool]
+    gap: list[bool]
+
+
+def strip_of(
+    entries: list[Entry], span: range, bins: int, line_m2: float, holes_are_gaps: bool = False
+) -> Strip:
+    """`entries` are in order. While a survey runs, road that none covers is simply not in yet."""
+    ends = np.array([(e.first_line, e.first_line + e.lines) for e in entries]).reshape(-1)
+    edges = np.linspace(span.start, span.stop, bins + 1)
+
+    def binned(values: list[float]) -> list[float]:
+        totals = np.cumsum([0, *values]).repeat(2)[1:-1]
+        return list(np.diff(np.interp(edges, ends, totals)).tolist()) if entries else [0] * bins
+
+    def seen(state: str) -> list[float]:
+        return binned([e.seen_lines * (e.state == state) for e in entries])
+
+    cracks_mm = binned([e.crack_mm for e in entries])
+    gaps = np.array(binned([e.lines - e.seen_lines for e in entries]), float)
+    if holes_are_gaps:
+        gaps += np.diff(edges) - binned([e.lines for e in entries])
+    return Strip(
+        span.start,
+        len(span),
+        [
+            round(crack_mm / 1000 / (lines * line_m2), 3) if lines >= 0.5 else None
+            for crack_mm, lines in zip(cracks_mm, seen("inspected"), strict=True)
+        ],
+        [lines > 1e-3 for lines in seen("pending")],
+        (gaps > 1e-3).tolist(),
+    )
