@@ -70,13 +70,14 @@ class Rig:
         self.settings = {
             "frame_lines": 1000,
             "workers": 1,
+            "surveys": "surveys",
             "camera": camera | {"width_px": 800},
             "gnss": {"source": self.satellites.source},
             "recording": {"segment_frames": 10, "reserve_gb": 0, "warn_below_km": 0},
             "monitor": {"port": self.port},
         }
         self.configure(**settings)
-        self.surveys, self.log = folder / self.settings.get("surveys", "surveys"), folder / "log"
+        self.surveys, self.log = folder / self.settings["surveys"], folder / "log"
         self.sockets = bus.socket_folder(None, self.surveys)
         self.logger_socket = self.sockets / "logger"
         self.url, self.environment = f"http://127.0.0.1:{self.port}", dict(os.environ)
@@ -113,8 +114,8 @@ class Rig:
         process.send_signal(number)
         return process.wait(60)
 
-    def ask(self, kind, /, **fields):
-        command = kind(at_s=time.monotonic(), **fields)
+    def ask(self, kind, /, ago_s=0, **fields):
+        command = kind(at_s=time.monotonic() - ago_s, **fields)
         return bus.request(self.sockets / bus.CONTROL, command, commands.PATIENCE_S)
 
     def status(self):

@@ -42,7 +42,7 @@ def delete_old_segments(survey):
     """Keep those that a pending frame, or its margin, may need."""
     with reading(survey) as database:
         (needed,) = database.execute(
-            "SELECT min(segment) FROM frames JOIN locations USING (first_line) WHERE state = 'pending'"
+            "SELECT min(segment) FROM frames NATURAL JOIN locations WHERE state = 'pending'"
         ).fetchone()
     for path in sorted(survey.glob("scan/*.mcap"))[:-3]:
         if needed is None or int(path.stem) < needed - 1:

@@ -110,7 +110,9 @@ def request(path: Path, body: msgspec.Struct, patience_s: float) -> str:
     """Have the daemon carry out a command, and return what it says of it."""
     with closing(Link(path)) as link:
         if not link.send(messages.encode(1, body), CONNECT_MS):
-            raise CracklineError(f"no daemon listens at {path}; is `crackline run` running?")
+            raise CracklineError(
+                "no daemon answers; is `crackline run` running, with the same `surveys` folder?"
+            )
         answer = link.reply(round(1000 * patience_s))
     if answer is None:
         raise CracklineError(f"the daemon did not answer within {patience_s:g} s")

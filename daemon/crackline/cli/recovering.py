@@ -55,12 +55,12 @@ def recover_survey(
         raise CracklineError(f"{folder} is not a survey: it has no {FILE_NAME}")
     with logger_for(folder) as logger, closing(OpenSurvey(folder, logger, started)) as survey:
         with progress("Reading the recording", 1) as advance:
-            repair(survey, verify, advance, stop)
+            repair(survey, verify, accept_loss, advance, stop)
         if stop.is_set():
             return
         try:
             if survey.ledger.pending_frames:
-                problem = _crew_of(survey, config).inspect_pending(survey, stop, accept_loss)
+                problem = _crew_of(survey, config).inspect_pending(survey, stop)
                 if problem and survey.ledger.pending_frames:
                     raise CracklineError(problem)
         finally:

@@ -160,10 +160,8 @@ class Crew:
             return "the detection settings have changed"
         return None
 
-    def _catch_up(self, survey: OpenSurvey, accept_loss: bool = False) -> CatchUp:
-        return CatchUp(
-            survey, lambda done: survey.send(frame_message(done, self.scale)), accept_loss
-        )
+    def _catch_up(self, survey: OpenSurvey) -> CatchUp:
+        return CatchUp(survey, lambda done: survey.send(frame_message(done, self.scale)))
 
     def _watched(self, items: Iterable[Item]) -> Iterator[Item]:
         """A parked camera yields a standstill each second, so this is fed by real progress."""
@@ -244,13 +242,11 @@ class Crew:
         console.mode = "surveying"
         return console.underway
 
-    def inspect_pending(
-        self, survey: OpenSurvey, stop: Event, accept_loss: bool = False
-    ) -> str | None:
+    def inspect_pending(self, survey: OpenSurvey, stop: Event) -> str | None:
         """Catch up, now that the road has ended. Return why any frames were left, if known."""
         if not survey.ledger.pending_frames or not survey.wait(0, stop.is_set):
             return None
-        catch_up = self._catch_up(survey, accept_loss)
+        catch_up = self._catch_up(survey)
         catch_up.road_ended = True
         with progress("Catching up", survey.ledger.pending_frames) as advance:
 

@@ -77,6 +77,13 @@ def print_summary(
 
 
 def _exit_if_unfinished(survey: Path, as_json: bool) -> None:
+    from crackline.survey.database import SPOOL_FOLDER, is_begun
+
+    if (survey / SPOOL_FOLDER).is_dir() and not is_begun(survey):
+        typer.echo(
+            f"crackline: {survey} has not been logged; `crackline recover` does it.", err=True
+        )
+        raise typer.Exit(UNFINISHED_EXIT_CODE)
     if print_summary(survey, as_json)[1]:
         raise typer.Exit(UNFINISHED_EXIT_CODE)
 

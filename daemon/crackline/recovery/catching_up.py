@@ -21,10 +21,8 @@ _log = logging.getLogger(__name__)
 class CatchUp:
     """Any number of threads may call `step`."""
 
-    def __init__(
-        self, survey: OpenSurvey, report: Callable[[Outcome], None], accept_loss: bool = False
-    ) -> None:
-        self._survey, self._report, self._accept_loss = survey, report, accept_loss
+    def __init__(self, survey: OpenSurvey, report: Callable[[Outcome], None]) -> None:
+        self._survey, self._report = survey, report
         self._scan, self._lock = Scan(survey.folder), threading.Lock()
         self._taken: set[int] = set()  # In hand, or given up on.
         self.road_ended = False
@@ -68,9 +66,8 @@ class CatchUp:
     def _read(self, database: sqlite3.Connection, own: range, margin_lines: int) -> Frame | None:
         query = "SELECT segment FROM locations WHERE first_line = ?"
         for (segment,) in database.execute(query, (own.start,)):
-            # A file that has only been moved must not turn its road into a gap.
             path = segment_path(self._survey.folder, segment)
-            if not path.exists() and not self._accept_loss:
+            if not path.exists():
                 raise CracklineError(f"{path} is missing; put it back, or give --accept-loss")
         frame = self._scan.frame(database, own, margin_lines)
         return None if frame.own_gaps() == [Gap(own.start, len(own), "not_recorded")] else frame

@@ -52,11 +52,13 @@ def _read_back(survey: OpenSurvey, number: int, logged: dict[int, Location]) -> 
 def repair(
     survey: OpenSurvey,
     everything: bool = False,
+    accept_loss: bool = False,
     advance: Callable[[float], None] = lambda _: None,
     stop: Event | None = None,
 ) -> None:
     """Read back the segments that a crash can have touched, or `everything`.
 
+    A missing segment may only have been moved, so its frames are given up only on `accept_loss`.
     `advance` is told each share of the work.
     """
     ledger, by_segment = survey.ledger, defaultdict[int, dict[int, Location]](dict)
@@ -72,6 +74,10 @@ def repair(
         if everything or unlogged or not is_finished(segment_path(survey.folder, number)):
             _read_back(survey, number, by_segment[number])
         advance(1 / len(numbers))
+    if accept_loss:
+        for number in by_segment.keys() - numbers:
+            for first in by_segment[number]:
+                survey.send(FrameLocated(first, None))
     for hole in list(ledger.holes):
         gap = Gap(hole.start, len(hole), "crash", "neither its result nor its lines were saved")
         survey.send(FrameResult(hole.start, len(hole), [gap], [], state="lost"))

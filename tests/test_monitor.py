@@ -1,0 +1,230 @@
+"""The monitor's server and its guards, `replay --monitor`, and what raises each alert."""
+
+import http.client
+import json
+import subprocess
+from contextlib import closing
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+
+from crackline.cabin.alerts import Readings, alerts_of
+from crackline.cabin.journey import Journey
+from crackline.cabin.optical import Optics
+from crackline.cabin.outlines import shrunk
+from crackline.clock import Clock
+from crackline.messages import FrameResult
+from crackline.optics import Scale
+from crackline.road import Fix
+from crackline.survey.ledger import Ledger
+from helpers import (
+    METRES_PER_DEGREE_EAST,
+    STARTED,
+    background,
+    cracked_road,
+    crackline,
+    query,
+    save_frames,
+    sound_road,
+    write_survey,
+)
+from rig import Rig
+from viewers import Viewer, stalled_viewer
+
+TOKEN = "0123456789 abcdé"
+JSON = {"Content-Type": "application/json"}
+
+
+def fetch(rig, path, body=None, **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", rig.port, timeout=60)) as connection:
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection.request("POST" if body else "GET", path, body, headers)
+        response = connection.getresponse()
+        return SimpleNamespace(
+            status=response.status, text=response.read().decode(), headers=response.headers
+        )
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with closing(Rig(tmp_path_factory.mktemp("monitor"), None)) as rig:
+        write_survey(
+            rig.surveys / "a", [FrameResult(0, 100, [], []), FrameResult(300, 100, [], [])]
+        )
+        write_survey(rig.folder / "secret", [])
+        rig.start("monitor")
+        yield rig
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "127.0.0.1.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "same-site"},
+    ],
+)
+def test_another_page_can_neither_read_nor_control(rig, headers):
+    for path, body in (("/surveys", None), ("/live", None), ("/command", b"{}")):
+        assert fetch(rig, path, body, **JSON, **headers).status in (400, 403)
+        assert "type" not in fetch(rig, path, body, **JSON, **headers).text
+
+
+def test_its_own_page_can(rig):
+    page = fetch(rig, "/", Sec_Fetch_Site="cross-site", Sec_Fetch_Mode="navigate")
+    assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    listed = fetch(
+        rig, "/surveys", Host=f"localhost:{rig.port}", Origin=f"http://localhost:{rig.port}"
+    )
+    assert [survey["name"] for survey in json.loads(listed.text)] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "message"),
+    [
+        ("/review/survey?survey=../secret", None, 400, "no survey called"),
+        ("/review/tile?survey=a&tile=-1", None, 400, "whole number"),
+        ("/review/tile?survey=a&tile=7", None, 400, "off the survey"),
+        ("/review/picture?survey=a&tile=0&shrink=3", None, 400, "shrink must be"),
+        ("/review/rejection?survey=a&id=1", '{"rejected": true}', 400, "no crack 1"),
+        ("/page/../server.py", None, 404, ""),
+        ("/command", "[", 400, ""),
+        ("/command", '{"type": "stop", "at_s": 1}', 400, "no daemon answers"),
+        (
+            "/command",
+            json.dumps({"type": "start", "at_s": 1, "route": {"name": "x" * 201}}),
+            400,
+            "200 characters",
+        ),
+        pytest.param("/command", "x" * 20_000, 413, "16384", id="huge"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(rig, path, body, status, message):
+    response = fetch(rig, path, body, **JSON)
+    assert (response.status, message in response.text) == (status, True)
+
+
+def test_road_that_was_never_logged_is_shown_as_a_gap(rig):
+    tile = json.loads(fetch(rig, "/review/tile?survey=a&tile=0").text)
+    assert tile["gaps"] == [{"first_line": 100, "lines": 200, "cause": "not_logged"}]
+    strip = json.loads(fetch(rig, "/review/survey?survey=a").text)["strip"]
+    assert [(strip["density"][n], strip["gap"][n]) for n in (0, 250)] == [(0, False), (None, True)]
+
+
+def test_a_token_is_needed_off_loopback_and_is_asked_of_everyone(tmp_path):
+    (tmp_path / "open.yaml").write_text("monitor: {host: 0.0.0.0}")
+    assert (
+        "needs a token"
+        in crackline("status", tmp_path, "--config", tmp_path / "open.yaml", code=1).stderr
+    )
+    with closing(Rig(tmp_path, None, monitor={"token": TOKEN, "names": ["Van"]})) as rig:
+        rig.start("monitor")
+        for path in ("/", "/page/main.js", "/live", "/surveys?token=0123456789"):
+            assert fetch(rig, path, Cookie="crackline=1").status == 401
+        moved = fetch(rig, "/?token=0123456789%20abcd%C3%A9", Host="van")
+        assert (moved.status, "HttpOnly" in moved.headers["Set-Cookie"]) == (303, True)
+        assert (
+            fetch(rig, "/surveys", Cookie=moved.headers["Set-Cookie"].split(";")[0]).status == 200
+        )
+        assert fetch(rig, "/surveys", Authorization=f"Bearer {TOKEN}".encode()).status == 200
+        crackline("demo", "--seconds", 0.1, "--config", rig.config)
+        assert b"0123456789 abcd" not in b"".join(p.read_bytes() for p in rig.survey.rglob("*.*"))
+
+
+def test_five_viewers_one_of_them_stalled_change_no_result(tmp_path):
+    road = save_frames(tmp_path / "road", cracked_road(12_000))
+    (tmp_path / "config.yaml").write_text("frame_lines: 200\nmonitor: {port: 0}")
+    replay = ("replay", road, "--config", tmp_path / "config.yaml", "--survey")
+    crackline(*replay, tmp_path / "alone")
+    with background(
+        *replay, tmp_path / "seen", "--monitor", "--speed", 20, stderr=subprocess.PIPE, text=True
+    ) as process:
+        url = process.stderr.readline().split()[-1].rstrip("/")
+        viewers = [Viewer(url) for _ in range(4)]
+        with stalled_viewer(int(url.rpartition(":")[2])):
+            assert process.wait(120) == 0
+    assert all(
+        viewer.delays and viewer.latest["status"]["origin"] == "replay" for viewer in viewers
+    )
+    assert query(tmp_path / "seen", "SELECT * FROM fragments") == query(
+        tmp_path / "alone", "SELECT * FROM fragments"
+    )
+
+
+def kinds(**readings):
+    return [alert.kind for alert in alerts_of(Readings(**readings), [])]
+
+
+def test_alerts_come_most_severe_first():
+    assert (
+        kinds(speed_kmh=94, top_speed_kmh=100, grey=110, drift_share=0.01, logger_silent_s=1) == []
+    )
+    assert kinds(
+        behind=True,
+        logger_silent_s=9,
+        low_disk_km=0,
+        without_fix=True,
+        drift_share=-0.03,
+        streak_mm=0,
+        speed_kmh=96,
+        top_speed_kmh=100,
+        recording_problem="full",
+        grey=0,
+        losing_road=True,
+        camera_trouble="camera_away",
+    ) == [
+        "camera",
+        "losing",
+        "dark",
+        "recording",
+        "speed",
+        "lens",
+        "drift",
+        "fix",
+        "disk",
+        "logger",
+        "behind",
+    ]
+
+
+def streak(road, wander_px=0):
+    shade = 1 - 0.3 * np.exp(-(((np.arange(800) - 300 - wander_px) / 8) ** 2))
+    return (road * shade).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda road, n: road, []),
+        (lambda road, n: road // 5 if n == 15 else road, []),
+        (lambda road, n: road // 5, ["dark"]),
+        (lambda road, n: cv2.multiply(road, 2.6), ["saturated"]),
+        (
+            lambda road, n: np.hstack([road[:, :450], cv2.GaussianBlur(road[:, 450:], (0, 0), 4)]),
+            ["focus"],
+        ),
+        (lambda road, n: streak(road), ["lens"]),
+        (lambda road, n: streak(road, wander_px=6 * n), []),
+    ],
+)
+def test_the_picture_raises_the_right_alert(spoil, expected):
+    optics = Optics(Scale())
+    for n in range(16):
+        pixels = spoil(sound_road(2000), n)
+        optics.judge(pixels, shrunk(pixels, 2))
+    names = ("grey", "saturated_share", "sharpness", "streak_mm")
+    assert kinds(**{name: getattr(optics, name) for name in names}) == expected
+
+
+@pytest.mark.parametrize(("lines_per_fix", "expected"), [(5000, []), (4850, ["drift"])])
+def test_a_slipping_encoder_raises_an_alert(lines_per_fix, expected):
+    journey = Journey(SimpleNamespace(started=STARTED, ledger=Ledger(0)), 0, Clock(), live=False)
+    for n in range(150):
+        fix = Fix(n * 2 * 10**8, 0, 50, 8 + 5 * n / METRES_PER_DEGREE_EAST, 1, 25, 90)
+        list(journey.follow([np.zeros((lines_per_fix, 1)), fix]))
+    assert kinds(drift_share=journey.drift_share) == expected

@@ -1,0 +1,215 @@
+"""Overload, `crackline recover`, and the decision to resume."""
+
+import os
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from types import SimpleNamespace
+
+import pytest
+from mcap.reader import make_reader
+
+from crackline.calibration import Calibration
+from crackline.cli.surveying import Crew, Drive
+from crackline.clock import boot_id
+from crackline.config import load_config
+from crackline.logger.child import logger_for
+from crackline.logger.client import OpenSurvey
+from crackline.recording import syncing
+from crackline.recording.segment import read_entries
+from crackline.recovery.resuming import judge_absence
+from crackline.road import Fix, Frame, Route
+from crackline.sources.folder import FolderSource
+from crackline.survey import database
+from crackline.survey.rejections import set_rejected
+from crackline.survey.spool import Custody
+from crackline.watchdog import Watchdog
+from crackline.workers import Worker
+from helpers import (
+    METRES_PER_DEGREE_EAST,
+    STARTED,
+    cracked_road,
+    crackline,
+    crackline_json,
+    detector,
+    query,
+    save_frames,
+    wait_until,
+    with_crack,
+)
+
+ROAD = with_crack(cracked_road(8000), (400, 100), (430, 7900))
+CRACKS = "SELECT * FROM fragments ORDER BY id"
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """An unhurried survey, and one that was stopped with every other frame or so pending."""
+    folder = tmp_path_factory.mktemp("made")
+    (folder / "config.yaml").write_text(
+        "frame_lines: 500\nworkers: 1\nrecording: {segment_frames: 4}"
+    )
+    road, config = save_frames(folder / "road", ROAD), load_config(folder / "config.yaml")
+    crackline("replay", road, "--survey", folder / "calm", "--config", folder / "config.yaml")
+    crew, source, stop = Crew(config, Calibration(), 800), FolderSource(road), Event()
+    worker, inspect = crew._workers[0], crew._workers[0].inspect
+    worker.inspect = lambda frame: inspect(frame) if frame.first_line % 1500 == 0 else None
+    with (
+        logger_for(folder / "hurried") as logger,
+        closing(OpenSurvey(folder / "hurried", logger, crew.started(source, 0, Route()))) as survey,
+    ):
+        crew.drive(survey, Drive(source, source.items(), 0, stop, record=True))
+        survey.end("complete", lambda: 60)
+    return folder
+
+
+@pytest.fixture
+def hurried(made, tmp_path):
+    return shutil.copytree(made / "hurried", tmp_path / "survey")
+
+
+def test_recover_gives_the_cracks_of_an_unhurried_run(made, hurried):
+    before = crackline_json("status", hurried, code=3)
+    assert before["problems"] == ["5.000 m is pending"]
+    assert crackline_json("recover", hurried)["inspected_m"] == 8
+    assert query(hurried, CRACKS) == query(made / "calm", CRACKS)
+    assert query(hurried, "SELECT max(end_m - start_m) FROM cracks")[0][0] > 7.7
+    assert sorted(path.name for path in hurried.iterdir()) == ["scan", "survey.sqlite"]
+
+
+def test_a_paced_replay_catches_up_before_it_ends(made, tmp_path):
+    options = ("--config", made / "config.yaml", "--record", "--speed", 5000)
+    assert (
+        crackline_json("replay", made / "road", "--survey", tmp_path, *options)["inspected_m"] == 8
+    )
+    assert query(tmp_path, CRACKS) == query(made / "calm", CRACKS)
+    skipped = [e.message.pending for path in tmp_path.glob("scan/*") for e in read_entries(path)]
+    assert any(skipped)
+
+
+def test_a_damaged_chunk_costs_only_itself(hurried):
+    for line in (2000, 3000):  # The first of its segment and pending, and an inspected one.
+        ((start,),) = query(hurried, f"SELECT start_byte FROM locations WHERE first_line = {line}")
+        with (hurried / "scan" / "000001.mcap").open("r+b") as file:
+            file.seek(start)
+            file.write(bytes(4096))
+    status = crackline_json("recover", hurried, "--verify")
+    assert (status["inspected_m"], status["recorded_m"]) == (7.5, 7)
+    assert query(hurried, "SELECT first_line, lines, cause FROM gaps") == [
+        (2000, 500, "not_recorded")
+    ]
+
+
+def test_a_segment_that_was_moved_loses_nothing_unless_that_is_accepted(hurried):
+    (hurried / "scan" / "000001.mcap").unlink()
+    assert "000001.mcap is missing" in crackline("recover", hurried, code=1).stderr
+    status = crackline_json("status", hurried, code=3)
+    assert (status["pending_m"], status["gap_m"]) == (1.5, 0)
+    assert crackline_json("recover", hurried, "--accept-loss")["gap_m"] == 1.5
+
+
+def test_a_lost_database_is_made_again_and_a_cut_segment_is_finished(made, hurried):
+    (hurried / "survey.sqlite").unlink()
+    shutil.rmtree(hurried / "spool")
+    last = hurried / "scan" / "000003.mcap"
+    os.truncate(last, last.stat().st_size - 100_000)
+    assert crackline_json("recover", hurried)["inspected_m"] == 7.5
+    early = "SELECT id, vertices FROM fragments WHERE frame_line < 7000"
+    assert query(hurried, early) == query(made / "calm", early)
+    with last.open("rb") as file:
+        assert len(list(make_reader(file, validate_crcs=True).iter_messages("/frames"))) == 3
+
+
+def test_a_survey_of_format_1_opens_whole_and_is_upgraded_only_when_written(
+    made, hurried, tmp_path
+):
+    old = tmp_path / "old"
+    shutil.copytree(hurried / "scan", old / "scan")
+    with closing(sqlite3.connect(old / "survey.sqlite")) as first, first:
+        first.executescript(
+            f"PRAGMA application_id = {database.APPLICATION_ID}; PRAGMA user_version = 1;"
+            + Path(database.__file__).with_name("schema").joinpath("1.sql").read_text()
+        )
+        tables = first.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        first.execute("ATTACH ? AS new", (str(hurried / "survey.sqlite"),))
+        for (table,) in tables:
+            first.execute(f"INSERT INTO main.{table} SELECT * FROM new.{table}")
+    before = (old / "survey.sqlite").read_bytes()
+    assert crackline_json("status", old, code=3) == crackline_json("status", hurried, code=3)
+    assert (old / "survey.sqlite").read_bytes() == before
+    crackline("recover", old)
+    assert query(old, CRACKS) == query(made / "calm", CRACKS)
+
+
+def test_a_rejection_holds_for_what_the_reviewer_saw_through_a_recovery(hurried):
+    ((crack, length_m),) = query(hurried, "SELECT id, max(length_m) FROM cracks")
+    set_rejected(hurried, crack, True)
+    status = crackline_json("recover", hurried)
+    found_m = query(hurried, "SELECT total(length_mm) / 1000 FROM fragments")[0][0]
+    assert status["crack_length_m"] == pytest.approx(found_m - length_m, abs=1e-3)
+
+
+def test_recover_leaves_what_is_no_survey_alone(tmp_path):
+    assert "is not a survey" in crackline("recover", tmp_path, code=1).stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_after_a_gpu_error_the_cpu_takes_over_with_the_same_frame():
+    broken, failures = SimpleNamespace(inspect=lambda _: 1 / 0), []
+    frame = Frame(0, 1000, ROAD[:1000])
+    worker = Worker(broken, Watchdog(), detector, failures.append)
+    assert worker.inspect(frame).fragments
+    worker.detector = broken
+    assert (worker.inspect(frame), failures) == (None, [True, False])
+
+
+def test_what_was_written_is_synced_without_another_write(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os, "fdatasync", lambda descriptor: synced.append(os.fstat(descriptor).st_size)
+    )
+    with closing(syncing.Syncer()) as syncer, (tmp_path / "a").open("wb", 0) as file:
+        syncer.follow(file.fileno())
+        wait_until(lambda: synced)
+        file.write(b"road")
+        syncer.written()
+        wait_until(lambda: synced[-1] == 4)
+
+
+EAST = Fix(0, 10**18, 50, 8, 1, 25, 90)
+
+
+def east(metres, seconds, **changes):
+    moved = {
+        "longitude": 8 + metres / METRES_PER_DEGREE_EAST,
+        "utc_ns": EAST.utc_ns + seconds * 10**9,
+    }
+    return replace(EAST, **moved, **changes)
+
+
+@pytest.mark.parametrize(
+    ("same_boot", "seconds", "fix", "misfit"),
+    [
+        (True, 40, east(1000, 40), None),
+        (True, 40, None, None),
+        (True, 40, east(-20, 40, speed_m_s=0, course_deg=270), None),
+        (True, 301, east(1000, 301), "5 minutes"),
+        (True, 10, east(1000, 10), "too far"),
+        (True, 40, east(-500, 40), "not ahead"),
+        (True, 40, east(100, 40, course_deg=265), "turned round"),
+        (False, -9999, east(1000, 40), None),
+        (False, 40, east(1000, 4000), "5 minutes"),
+        (False, -9999, None, "gone back"),
+    ],
+)
+def test_a_survey_resumes_only_soon_and_in_the_right_place(same_boot, seconds, fix, misfit):
+    ago_ns = seconds * 10**9
+    times = (0, time.time_ns() - (10**15 if same_boot else ago_ns), time.monotonic_ns() - ago_ns)
+    custody = Custody(STARTED, True, None, *times, boot_id() if same_boot else "another")
+    absence = judge_absence(custody, EAST, fix)
+    assert misfit in absence.misfit if misfit else absence.misfit is None
+    assert misfit or absence.seconds == pytest.approx(40, abs=5)
