@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,11 +16,17 @@ MIN_SPEED_M_S = 0.5  # While the lines stand still, the vehicle may be reversing
 OUTAGE_INTERVALS, MAX_INTERVAL_S = 2.5, 5.0
 # Road that is much longer than the straight line across an outage has a bend that no fix saw.
 MAX_DETOUR_SHARE, MAX_DETOUR_M = 0.02, 5.0
+MAX_TURN_DEG = 45  # A sharper turn at one fix is a corner, not a curve.
+
+
+def _table(database: sqlite3.Connection, table: str, *columns: str) -> Array:
+    rows = database.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY 1")
+    return np.fromiter(rows, np.dtype((float, len(columns))))
 
 
 @dataclass(frozen=True)
 class Track:
-    """The antenna's path, as straight legs between fixes of known chainage."""
+    """The antenna's path, as legs between fixes of known chainage."""
 
     chainage_m: Array
     latitude: Array
@@ -29,16 +36,11 @@ class Track:
 
     @classmethod
     def read(cls, database: sqlite3.Connection, antenna_ahead_m: float) -> "Track | None":
-        stamps = np.array(
-            database.execute("SELECT time_ns, line FROM stamps ORDER BY 1").fetchall()
-        )
-        columns = "time_ns, latitude, longitude, quality"
-        fixes = np.array(database.execute(f"SELECT {columns} FROM fixes ORDER BY 1").fetchall())
+        stamps = _table(database, "stamps", "time_ns", "line")
+        fixes = _table(database, "fixes", "time_ns", "latitude", "longitude", "quality")
         if len(stamps) < 2 or len(fixes) < 2:
             return None
-        stamp_s, fix_s = (
-            (rows[:, 0].astype(float) - stamps[0, 0]) / 1e9 for rows in (stamps, fixes)
-        )
+        stamp_s, fix_s = ((rows[:, 0] - stamps[0, 0]) / 1e9 for rows in (stamps, fixes))
         stamp_m = stamps[:, 1] * scale_of(database).along_mm / 1000
         intervals_s = np.diff(fix_s, prepend=fix_s[0])
         longest_s = min(OUTAGE_INTERVALS * np.median(intervals_s[1:]), MAX_INTERVAL_S)
@@ -55,6 +57,24 @@ class Track:
         outages = np.cumsum(intervals_s > longest_s)[kept]
         return cls(chainage_m[kept], latitude, longitude, quality, outages)
 
+    @cached_property
+    def _legs(self) -> tuple[Array, Array, Array]:
+        """Each leg's bearing, chord, and curvature to the right in radians a metre.
+
+        At one fix a second, a straight leg would cut 0.2 m inside a curve of 500 m radius.
+        """
+        east, north = self.longitude, self.latitude
+        bearing, back, chord_m = WGS84.inv(east[:-1], north[:-1], east[1:], north[1:])
+        if len(bearing) < 2:
+            return bearing, chord_m, np.zeros(1)
+        turn_deg = (bearing[1:] - back[:-1]) % 360 - 180
+        smooth = (self.outages[2:] == self.outages[:-2]) & (np.abs(turn_deg) <= MAX_TURN_DEG)
+        around_m = (self.chainage_m[2:] - self.chainage_m[:-2]) / 2
+        at_fix = np.pad(np.radians(turn_deg) * smooth / around_m, 1, "edge")
+        # A leg bends only as far as both its ends agree, so that one stray fix bends none.
+        curvature = np.median([at_fix[:-1], at_fix[1:], np.zeros(len(bearing))], axis=0)
+        return bearing, chord_m, curvature
+
     def locate(
         self, chainage_m: Array, right_m: Array, max_bridge_m: float, reach_m: float
     ) -> Array:
@@ -63,33 +83,87 @@ class Track:
         The first and last legs are carried on by their own length plus `reach_m`, as bridged.
         """
         leg = (np.searchsorted(self.chainage_m, chainage_m) - 1).clip(0, len(self.chainage_m) - 2)
-        start = (self.longitude[leg], self.latitude[leg])
-        bearing, _, chord_m = WGS84.inv(*start, self.longitude[leg + 1], self.latitude[leg + 1])
-        leg_m, along_m = np.diff(self.chainage_m)[leg], chainage_m - self.chainage_m[leg]
-        longitude, latitude, back = WGS84.fwd(*start, bearing, along_m * chord_m / leg_m)
-        longitude, latitude, _ = WGS84.fwd(longitude, latitude, back + 270, right_m)
-        outage, beyond_m = np.diff(self.outages)[leg] > 0, np.maximum(-along_m, along_m - leg_m)
+        bearing, chord_m, curvature = (column[leg] for column in self._legs)
+        along_m = chainage_m - self.chainage_m[leg]
+        leg_m = self.chainage_m[leg + 1] - self.chainage_m[leg]
+        turn = curvature * (along_m - leg_m / 2)
+        ahead_m = along_m * chord_m / leg_m - right_m * np.sin(turn)
+        aside_m = right_m * np.cos(turn) - curvature * along_m * (leg_m - along_m) / 2
+        longitude, latitude, _ = WGS84.fwd(
+            self.longitude[leg],
+            self.latitude[leg],
+            bearing + np.degrees(np.arctan2(aside_m, ahead_m)),
+            np.hypot(aside_m, ahead_m),
+        )
+        heading = (bearing + np.degrees(turn)) % 360
+        outage = self.outages[leg + 1] > self.outages[leg]
+        beyond_m = np.maximum(-along_m, along_m - leg_m)
         straight = np.abs(leg_m - chord_m) <= MAX_DETOUR_SHARE * leg_m + MAX_DETOUR_M
         bridgeable = straight & (leg_m <= max_bridge_m) & (beyond_m <= 0)
         known = np.where(outage, bridgeable, beyond_m <= leg_m + reach_m)
         quality = np.where(along_m < leg_m / 2, self.quality[leg], self.quality[leg + 1])
         rows = np.column_stack(
-            [latitude, longitude, (back + 180) % 360, quality, outage | ~straight | (beyond_m > 0)]
+            [latitude, longitude, heading, quality, outage | ~straight | (beyond_m > 0)]
         )
         return np.where(known[:, None], rows, np.nan)
 
 
+@dataclass(frozen=True)
+class Locator:
+    """Places points of the image on the Earth."""
+
+    track: Track
+    centre_mm: float
+    antenna_ahead_m: float
+    antenna_right_m: float
+    max_bridge_m: float
+
+    @classmethod
+    def read(cls, database: sqlite3.Connection) -> "Locator | None":
+        centre_mm, ahead_m, right_m, max_bridge_m = database.execute(
+            "SELECT width_px * across_mm / 2, antenna_ahead_m, antenna_right_m, max_bridge_m"
+            " FROM survey"
+        ).fetchone()
+        track = Track.read(database, ahead_m)
+        return cls(track, centre_mm, ahead_m, right_m, max_bridge_m) if track else None
+
+    def locate(self, x_mm: Array, y_mm: Array) -> Array:
+        """Return rows as `Track.locate` does."""
+        right_m = (x_mm - self.centre_mm) / 1000 - self.antenna_right_m
+        return self.track.locate(y_mm / 1000, right_m, self.max_bridge_m, abs(self.antenna_ahead_m))
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """When each line was reached: by the satellites' time if there are fixes, else the system's."""
+
+    lines: Array
+    times_ns: Array
+    clock_error_ns: float
+
+    @classmethod
+    def read(cls, database: sqlite3.Connection) -> "Timetable":
+        times_ns, lines = _table(database, "stamps", "time_ns", "line").T.copy()
+        errors_ns = _table(database, "fixes", "time_ns", "time_ns - utc_ns")[:, 1]
+        return cls(lines, times_ns, float(np.median(errors_ns)) if len(errors_ns) else 0)
+
+    def utc_at(self, lines: Array) -> Array:
+        if not len(self.lines):
+            return np.full(len(lines), "")
+        return self.utc_of(np.interp(lines, self.lines, self.times_ns))
+
+    def utc_of(self, times_ns: Array) -> Array:
+        seconds = np.rint((times_ns - self.clock_error_ns) / 1e9).astype(np.int64)
+        return np.datetime_as_string(seconds.astype("datetime64[s]"), timezone="UTC")
+
+
 def locate_all(database: sqlite3.Connection) -> None:
     """Work out the position of each frame's centre, and of each crack's earliest point."""
-    width_px, ahead_m, right_m, max_bridge_m = database.execute(
-        "SELECT width_px, antenna_ahead_m, antenna_right_m, max_bridge_m FROM survey"
-    ).fetchone()
-    track, scale = Track.read(database, ahead_m), scale_of(database)
-    if track is None:
+    locator, scale = Locator.read(database), scale_of(database)
+    if locator is None:
         return
-    centre_mm = width_px * scale.across_mm / 2
     frames = {
-        first: (centre_mm, (first + lines / 2) * scale.along_mm)
+        first: (locator.centre_mm, (first + lines / 2) * scale.along_mm)
         for first, lines in database.execute("SELECT first_line, lines FROM frames")
     }
     cracks = {}
@@ -100,8 +174,7 @@ def locate_all(database: sqlite3.Connection) -> None:
         cracks[crack_id] = tuple(vertices[vertices[:, 1].argmin(), :2])
     for table, places_mm in (("frame_positions", frames), ("crack_positions", cracks)):
         x_mm, y_mm = np.reshape(list(places_mm.values()), (-1, 2)).T
-        offsets_m = (x_mm - centre_mm) / 1000 - right_m
-        rows = track.locate(y_mm / 1000, offsets_m, max_bridge_m, abs(ahead_m)).tolist()
+        rows = locator.locate(x_mm, y_mm).tolist()
         database.executemany(
             f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)",
             ((key, *row) for key, row in zip(places_mm, rows, strict=True) if not np.isnan(row[0])),
