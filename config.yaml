@@ -91,10 +91,27 @@ detection:
     min_branch_mm: 20
     min_length_mm: 40
 
-rating:
+rating:                      # For `export` and `compare`. docs/outputs.md has the definitions.
   severity: ltpp             # ltpp (6 and 19 mm), astm (10 and 75 mm), or your own, as in [3, 6].
+  units: metric              # metric, or us: miles, feet and inches.
+  section_m: 10              # 160.9344 is 0.1 mile.
+  min_coverage_percent: 80   # A section with less of its lane's area to go on gets no rating.
+  excluded: [roadworks, wet, lane_deviation]   # Keyed stretches that count as missing data.
+  min_typed_length_m: 0.3    # The shortest longitudinal or transverse crack,
+  longitudinal_within_deg: 20   # and how far each may turn from the lane's direction,
+  transverse_within_deg: 20     # or from square to it.
+  pattern_min_cells: 3       # Pattern cracking encloses this many adjoining pieces of pavement,
+  pattern_max_cell_m: 1      # none of them longer or wider than this.
+  hpms_types: [longitudinal, pattern]   # What makes a wheel path cracked.
+  hpms_percent: [5, 20]      # Good is under the first, and poor is over the second.
+  psci_decay: 0.45           # PSCI = 100 exp(-psci_decay x PSCM).
+  post_unit: km              # Of a number typed at a reference post: km, mi, m or ft.
+  post_spacing_m: 1000       # A post with nothing typed is the nearest multiple of this.
+  post_within_m: 50          # A post may correct by this, plus 1% of the road since the last.
+  tolerance_percent: 10      # The change and the variation that `compare` passes.
   zones:
     lane_width_m: 3.6        # The lane where no markings show it,
     lane_right_m: 0          # and how far its centre is to the right of the image's.
     wheel_path_width_m: 1
     wheel_path_offset_m: 0.875   # From the lane's centre to each wheel path's.
+    follow_markings: true    # false: always use the lane above.

@@ -1,0 +1,79 @@
+"""Compares two runs section by section, over only the road that both of them rated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.errors import CracklineError
+from crackline.rating.aligning import Alignment, Method, align
+from crackline.rating.coverage import EXCLUDED
+from crackline.rating.figures import Indices, Sums
+from crackline.rating.run import Advance, Run
+from crackline.rating.sections import section_edges_mm, sum_sections
+from crackline_kernels.array import Array
+
+# Percentages are of at least this much crack a metre of road. Otherwise one hairline more or
+# less would fail a sound road.
+FLOOR_M_PER_M = 0.05
+MIN_END_SHARE = 0.5  # A shorter piece of a section, at either end, says little.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A's sections, with each run's sums on them."""
+
+    alignment: Alignment
+    edges_mm: Array
+    a: Sums
+    b: Sums
+    compared: Array  # Whether both rated the section.
+
+    @property
+    def compared_m(self) -> float:
+        return float(self.a.length_m[self.compared].sum())
+
+    @property
+    def totals_m(self) -> tuple[float, float]:
+        a_m, b_m = (float(run.lane_crack_m[self.compared].sum()) for run in (self.a, self.b))
+        return a_m, b_m
+
+    @property
+    def change_percent(self) -> float:
+        a_m, b_m = self.totals_m
+        return 100 * (b_m - a_m) / max(a_m, FLOOR_M_PER_M * self.compared_m)
+
+    @property
+    def variation_percent(self) -> float:
+        """The standard deviation between the runs, pooled over sections, against the mean."""
+        changes_m = (self.b.lane_crack_m - self.a.lane_crack_m)[self.compared]
+        mean_m = max(sum(self.totals_m) / 2, FLOOR_M_PER_M * self.compared_m) / len(changes_m)
+        return float(100 * np.sqrt(np.mean(changes_m**2) / 2) / mean_m)
+
+    def passes(self, tolerance_percent: float) -> bool:
+        return round(max(abs(self.change_percent), self.variation_percent), 2) <= tolerance_percent
+
+
+def _shared_edges_mm(a: Run, b: Run, alignment: Alignment) -> Array:
+    start_mm, stop_mm = alignment.to_a(b.ends_mm).clip(*a.ends_mm)
+    edges_mm = np.unique(section_edges_mm(a).clip(start_mm, stop_mm))
+    if len(edges_mm) < 2:
+        raise CracklineError(f"{a.name} and {b.name} have no stretch of road in common")
+    lengths_mm = np.diff(edges_mm)
+    whole = np.flatnonzero(lengths_mm >= MIN_END_SHARE * lengths_mm.max())
+    return edges_mm[whole[0] : whole[-1] + 2]
+
+
+def compare(a: Run, b: Run, method: Method | None, advance: Advance) -> Comparison:
+    def quarter(share: float) -> None:
+        advance(share / 4)
+
+    alignment = align(a, b, method, lambda share: advance(share / 2))
+    edges_mm = _shared_edges_mm(a, b, alignment)
+    in_a = a.coverage.setting_aside(alignment.to_a(b.coverage.unrated_mm()), EXCLUDED)
+    in_b = b.coverage.setting_aside(alignment.to_b(a.coverage.unrated_mm()), EXCLUDED)
+    a_sums = sum_sections(a, edges_mm, in_a, quarter)
+    b_sums = sum_sections(b, alignment.to_b(edges_mm), in_b, quarter)
+    compared = Indices.of(a_sums, a.settings).rated & Indices.of(b_sums, b.settings).rated
+    if not compared.any():
+        raise CracklineError(f"{a.name} and {b.name} have no section that both cover well enough")
+    return Comparison(alignment, edges_mm, a_sums, b_sums, compared)

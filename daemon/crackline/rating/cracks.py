@@ -1,0 +1,110 @@
+"""Lists cracks: each is what one network has of one type, over one unbroken stretch of road.
+
+So a longitudinal crack is one entry however far it runs, and each transverse branch is another.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from crackline.rating.arrays import Columns, changes
+from crackline.rating.classifying import Cracking
+from crackline.rating.figures import ZONES
+from crackline.rating.lane import Lane
+from crackline_kernels.array import Array
+
+MAX_BREAK_MM = 100.0
+
+
+@dataclass(frozen=True)
+class Cracks(Columns):
+    crack_id: Array
+    type: Array
+    start_mm: Array
+    start_x_mm: Array
+    end_mm: Array
+    max_width_mm: Array
+    lines: Array  # Shapely geometries in (x_mm, y_mm).
+    length_mm: Array
+    opening_mm2: Array  # Length times width.
+    area_mm2: Array
+    counted_mm: Array  # The length that is in the lane's figures.
+    offset_mm2: Array  # Length times distance to the right of the lane's centre.
+    zone_mm: Array  # Length outside the lane, and then in zones 1 to 5.
+
+    def joined(self, begins: Array, lines: Array) -> "Cracks":
+        """Make one entry of each run of entries, given the new entries' lines."""
+        first, group = np.flatnonzero(begins), np.cumsum(begins)
+        start_mm = np.minimum.reduceat(self.start_mm, first)
+        earliest = np.flatnonzero(self.start_mm == start_mm[group - 1])
+        added = (self.length_mm, self.opening_mm2, self.area_mm2, self.counted_mm, self.offset_mm2)
+        return Cracks(
+            self.crack_id[first],
+            self.type[first],
+            start_mm,
+            self.start_x_mm[earliest[changes(group[earliest])]],
+            np.maximum.reduceat(self.end_mm, first),
+            np.maximum.reduceat(self.max_width_mm, first),
+            lines,
+            *(np.add.reduceat(column, first) for column in (*added, self.zone_mm)),
+        )
+
+
+def polylines(cracking: Cracking, begins: Array) -> Array:
+    """Return a line for each run of consecutive steps."""
+    first, run = np.flatnonzero(begins), np.cumsum(begins) - 1
+    places = np.insert(cracking.stop, first, cracking.start[first])
+    indices = np.insert(run, first, run[first])
+    return np.asarray(shapely.linestrings(places.real, places.imag, indices=indices))
+
+
+def _strands(cracking: Cracking, counted: Array, lane: Lane) -> Cracks:
+    """Return an entry for each run of steps that have a fragment and a type in common."""
+    middle, length_mm = cracking.middle, cracking.length_mm
+    zone = (lane.zone_edges_mm(middle.imag) <= middle.real[:, None]).sum(axis=1) % (ZONES + 1)
+    near = np.where(cracking.start.imag <= cracking.stop.imag, cracking.start, cracking.stop)
+    steps = Cracks(
+        cracking.crack_id,
+        cracking.type,
+        near.imag,
+        near.real,
+        np.maximum(cracking.start.imag, cracking.stop.imag),
+        cracking.max_width_mm,
+        np.zeros(0),
+        length_mm,
+        length_mm * cracking.width_mm,
+        cracking.area_mm2,
+        length_mm * counted,
+        length_mm * lane.right_of_centre_mm(middle),
+        length_mm[:, None] * (zone[:, None] == np.arange(ZONES + 1)),
+    )
+    begins = changes(cracking.fragment, cracking.type)
+    return steps.joined(begins, polylines(cracking, begins))
+
+
+class CrackList:
+    """Takes chunks in order, and holds back only the cracks that may go on into the next."""
+
+    def __init__(self, lane: Lane) -> None:
+        self._lane = lane
+        self._open: Cracks | None = None
+
+    def add(self, cracking: Cracking, counted: Array, next_mm: float) -> Cracks:
+        """Return the cracks that are now whole. `next_mm` is infinite for the last chunk."""
+        strands = _strands(cracking, counted, self._lane)
+        strands = self._open + strands if self._open else strands
+        if not strands:
+            return strands
+        strands = strands[np.lexsort([strands.start_mm, strands.type, strands.crack_id])]
+        # Set end to end, the networks' types are all searched for breaks in one pass.
+        apart_mm = strands.end_mm.max() - strands.start_mm.min() + 2 * MAX_BREAK_MM
+        shift_mm = apart_mm * np.cumsum(changes(strands.crack_id, strands.type))
+        reached_mm = np.maximum.accumulate(strands.end_mm + shift_mm)
+        begins = strands.start_mm + shift_mm > np.append(-np.inf, reached_mm[:-1]) + MAX_BREAK_MM
+        end_mm = np.maximum.reduceat(strands.end_mm, np.flatnonzero(begins))
+        whole = (end_mm < next_mm - MAX_BREAK_MM)[np.cumsum(begins) - 1]
+        self._open, strands, begins = strands[~whole], strands[whole], begins[whole]
+        lines = shapely.multilinestrings(strands.lines, indices=np.cumsum(begins) - 1)
+        cracks = strands.joined(begins, np.asarray(lines))
+        return cracks[np.argsort(cracks.start_mm, kind="stable")]

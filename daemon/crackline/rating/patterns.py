@@ -1,0 +1,77 @@
+"""Finds pattern cracking: patches where cracks enclose adjoining pieces of pavement.
+
+It works on a coarse picture, because a real network is seldom detected without small breaks.
+"""
+
+import cv2
+import numpy as np
+
+from crackline.rating.arrays import ratio
+from crackline.rating.steps import STEP_MM, Steps
+from crackline.survey.settings import RatingSettings
+from crackline_kernels.array import Array
+
+PIXEL_MM = 20.0
+PAD_PX = 8
+MIN_CELL_PX = 4  # With its outline. Anything smaller is a crack going both ways round a stone.
+_BRIDGE = np.ones((5, 5), np.uint8)  # Closes breaks of up to 80 mm.
+_NARROWEST = np.ones((7, 7), np.uint8)  # A patch under 140 mm wide is one braided crack.
+_RIM = np.ones((3, 3), np.uint8)
+
+
+def _cells(picture: Array, least_px: int, most_px: float) -> tuple[list[Array], Array]:
+    """Return the outlines of the enclosed pieces of this size, and the (row, column) of each."""
+    outlines, family = cv2.findContours(picture, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    cells, centres = [], []
+    for n in np.flatnonzero(family[0, :, 3] >= 0).tolist():
+        x, y, across, along = cv2.boundingRect(outlines[n])
+        if least_px <= min(across, along) and max(across, along) <= most_px:
+            cells.append(outlines[n])
+            centres.append((y + along // 2, x + across // 2))
+    return cells, np.array(centres, int).reshape(-1, 2)
+
+
+def _patches(drawn: Array, settings: RatingSettings) -> Array:
+    """Return a picture in which each patch has a number of its own."""
+    most_px = 1000 * settings.pattern_max_cell_m / PIXEL_MM + 1
+    thick = cv2.dilate(drawn, _BRIDGE)
+    # Thickening closes breaks but fills small pieces in, so pieces are counted both ways.
+    _, closed = _cells(drawn, MIN_CELL_PX, most_px)
+    outlines, bridged = _cells(thick, 0, most_px - len(_BRIDGE) + 1)
+    patches = np.zeros(drawn.shape, np.int32)
+    if max(len(closed), len(bridged)) < settings.pattern_min_cells:
+        return patches
+    for outline in outlines:
+        cv2.drawContours(thick, [outline], 0, (1,), cv2.FILLED)
+    solid = cv2.morphologyEx(cv2.erode(thick, _BRIDGE), cv2.MORPH_OPEN, _NARROWEST)
+    rows = np.asarray(solid.any(axis=1))
+    rows[1:] |= rows[:-1].copy()  # An empty row keeps patches apart.
+    if rows.any():
+        count, patches[rows] = cv2.connectedComponents(solid[rows])
+        cells = [np.bincount(patches[tuple(at.T)], minlength=count) for at in (closed, bridged)]
+        enough = np.maximum(cells[0], cells[1]) >= settings.pattern_min_cells
+        patches[rows] *= enough[patches[rows]]
+    return patches
+
+
+def pattern_areas_mm2(steps: Steps, settings: RatingSettings) -> Array:
+    """Share each patch's area among its steps by length. Other steps get 0."""
+    shares = np.linspace(0, 1, int(STEP_MM / PIXEL_MM) + 3)
+    places = (steps.start + shares[:, None] * (steps.stop - steps.start)) / PIXEL_MM
+    row, column = (np.floor(axis).astype(int) for axis in (places.imag, places.real))
+    row, column = row - row.min() + PAD_PX, column - column.min() + PAD_PX
+    drawn = np.zeros((row.max() + PAD_PX, column.max() + PAD_PX), np.uint8)
+    drawn[row, column] = 1
+    patches = _patches(drawn, settings)
+    rows = np.flatnonzero(patches.any(axis=1))
+    if not len(rows):
+        return np.zeros(len(steps))
+    near = patches[np.unique([rows - 1, rows, rows + 1])]
+    # The outermost cracks run down the middle of the outermost pixels, so those count half.
+    weights = (1 + cv2.erode((near > 0).astype(np.uint8), _RIM)) * PIXEL_MM**2 / 2
+    area_mm2 = np.bincount(near.ravel(), weights.ravel())
+    row, column = row[len(shares) // 2], column[len(shares) // 2]
+    around = [patches[row + down, column + across] for down in (-1, 0, 1) for across in (-1, 0, 1)]
+    patch = np.max(around, axis=0)
+    per_mm = ratio(area_mm2, np.bincount(patch, steps.length_mm, len(area_mm2)))
+    return np.where(patch > 0, per_mm[patch] * steps.length_mm, 0)

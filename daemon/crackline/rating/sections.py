@@ -1,0 +1,141 @@
+"""Divides the road and its cracking among sections and zones."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.errors import CracklineError
+from crackline.rating.arrays import Columns, bin_of, newly_covered, spread
+from crackline.rating.classifying import Cracking
+from crackline.rating.coverage import GAP, RATED, Coverage
+from crackline.rating.figures import WHEEL_PATHS, ZONES, Sums
+from crackline.rating.run import Advance, Run
+from crackline.survey.settings import SEVERITIES, TYPES
+from crackline_kernels.array import Array
+
+MAX_SECTIONS = 250_000  # Their sums take a kilobyte each.
+SLIVER_M = 0.0005  # Less than this past a multiple is rounding, not another section.
+_NUDGE_MM = 1e-4  # A crack exactly on an edge belongs to what begins there.
+
+
+def section_edges_mm(run: Run) -> Array:
+    """Sections end at whole multiples of chainage, so that runs of one route share them."""
+    sign, section_m = run.chainage.sign, run.settings.section_m
+    start_m, stop_m = sign * run.chainage.at(run.ends_mm)
+    if (stop_m - start_m) / section_m > MAX_SECTIONS:
+        raise CracklineError(
+            f"sections of {section_m:g} m would be more than {MAX_SECTIONS:,}; make them longer"
+        )
+    first, last = (start_m + SLIVER_M) / section_m, (stop_m - SLIVER_M) / section_m
+    multiples_m = section_m * np.arange(math.ceil(first), math.floor(last) + 1)
+    return np.insert(run.ends_mm, 1, run.chainage.y_mm(sign * multiples_m))
+
+
+@dataclass(frozen=True)
+class Cuts(Columns):
+    """Steps, cut wherever a section or a state of coverage ends."""
+
+    step: Array
+    span: Array
+    share: Array  # Of its step.
+    start: Array
+    stop: Array
+
+    @classmethod
+    def of(cls, cracking: Cracking, edges_mm: Array) -> "Cuts":
+        forwards = cracking.start.imag <= cracking.stop.imag
+        near = np.where(forwards, cracking.start, cracking.stop)
+        move = np.where(forwards, cracking.stop, cracking.start) - near
+        first = bin_of(edges_mm, near.imag + _NUDGE_MM)
+        more = (bin_of(edges_mm, near.imag + move.imag - _NUDGE_MM) - first).clip(0)
+        step, number = spread(more + 1)
+        span, near, move = first[step] + number, near[step], move[step]
+        rise_mm = move.imag.clip(_NUDGE_MM)
+        begin = np.where(number == 0, 0, (edges_mm[span] - near.imag) / rise_mm)
+        end = np.where(number == more[step], 1, (edges_mm[span + 1] - near.imag) / rise_mm)
+        return cls(step, span, end - begin, near + begin * move, near + end * move)
+
+    def crossings(self, zone_edges_mm: Array) -> Array:
+        """Return how far each cut has gone, from 0 to 1, as it meets each edge of the zones."""
+        across_mm = (self.stop - self.start).real
+        across_mm = np.where(np.abs(across_mm) < _NUDGE_MM**2, _NUDGE_MM**2, across_mm)
+        ahead_mm = zone_edges_mm - _NUDGE_MM - self.start.real[:, None]
+        return np.asarray((ahead_mm / across_mm[:, None]).clip(0, 1))
+
+
+class Tally:
+    """Adds up consecutive sections that begin and end anywhere, a chunk of cracking at a time."""
+
+    def __init__(self, run: Run, edges_mm: Array, coverage: Coverage | None = None) -> None:
+        self._run, self.edges_mm = run, edges_mm
+        self._spans = (coverage or run.coverage).cut_at(edges_mm)
+        starts_mm = self._spans.edges_mm[:-1]
+        self._section = bin_of(edges_mm, starts_mm)
+        self._inside = (starts_mm >= edges_mm[0]) & (starts_mm < edges_mm[-1])
+        self.sums = self._road()
+
+    def _road(self) -> Sums:
+        spans, lane, count = self._spans, self._run.lane, len(self.edges_mm) - 1
+
+        def by_section(values: Array) -> Array:
+            return np.bincount(self._section, values * self._inside, count)
+
+        def integral(at_knots: Array) -> Array:
+            between = np.diff(lane.y_mm) * (at_knots[1:] + at_knots[:-1]) / 2
+            so_far: Array = np.interp(spans.edges_mm, lane.y_mm, np.append(0, np.cumsum(between)))
+            return np.diff(so_far)
+
+        length_m = np.diff(spans.edges_mm) / 1000
+        shares = [(spans.state == state) * spans.scanned for state in range(GAP)]
+        shares.append(1 - np.sum(shares, axis=0))
+        lane_m2 = integral(lane.right_mm - lane.left_mm) / 1e6
+        in_image_mm = lane.right_mm.clip(0, lane.scanned_mm) - lane.left_mm.clip(0, lane.scanned_mm)
+        shape = (count, len(TYPES), ZONES, len(SEVERITIES))
+        return Sums(
+            np.column_stack([by_section(length_m * share) for share in shares]),
+            by_section(integral(np.minimum(lane.lines_seen, 1)) / 1000),
+            by_section(lane_m2),
+            by_section(lane_m2 * shares[RATED]),
+            by_section(integral(in_image_mm) / 1e6 * shares[RATED]),
+            *np.zeros((2, *shape)),
+            *np.zeros((4, count)),
+        )
+
+    def add(self, cracking: Cracking) -> Array:
+        """Count a chunk. Return the share of each step that went into the lane's figures."""
+        sums, cuts = self.sums, Cuts.of(cracking, self._spans.edges_mm)
+        cuts = cuts[self._inside[cuts.span]]
+        section, rated = self._section[cuts.span], self._spans.state[cuts.span] == RATED
+        zone_edges_mm = self._run.lane.zone_edges_mm((cuts.start + cuts.stop).imag / 2)
+        crossings = cuts.crossings(zone_edges_mm)
+        in_zone = np.abs(np.diff(crossings, axis=1)) * (cuts.share * rated)[:, None]
+        in_lane, length_m = in_zone.sum(axis=1), cracking.length_mm[cuts.step] / 1000
+
+        np.add.at(sums.set_aside_m, section, length_m * cuts.share * ~rated)
+        np.add.at(sums.outside_lane_m, section, length_m * (cuts.share * rated - in_lane).clip(0))
+        np.add.at(sums.pattern_m2, section, cracking.area_mm2[cuts.step] * in_lane / 1e6)
+        cut, zone = np.nonzero(in_zone)
+        step, zone_m = cuts.step[cut], length_m[cut] * in_zone[cut, zone]
+        cell = (section[cut], cracking.type[step], zone, cracking.severity[step])
+        np.add.at(sums.crack_m, cell, zone_m)
+        np.add.at(sums.opening_m_mm, cell, zone_m * cracking.width_mm[step])
+
+        counts = np.isin(TYPES, self._run.settings.hpms_types)[cracking.type[step]]
+        for path in WHEEL_PATHS:  # Cracks side by side crack a wheel path only once.
+            at, sides = cut[counts & (zone == path)], slice(path, path + 2)
+            start_mm, rise_mm = cuts.start.imag[at], (cuts.stop - cuts.start).imag[at]
+            ends_mm = start_mm + rise_mm * np.sort(crossings[at, sides], axis=1).T
+            # Its area shrinks with missed triggers, as the lane's does.
+            width_mm = np.diff(zone_edges_mm[at, sides])[:, 0] * self._spans.scanned[cuts.span[at]]
+            np.add.at(sums.wheel_path_m2, section[at], newly_covered(*ends_mm) * width_mm / 1e6)
+        return np.bincount(cuts.step, in_lane, len(cracking))
+
+
+def sum_sections(
+    run: Run, edges_mm: Array, coverage: Coverage | None = None, advance: Advance = lambda _: None
+) -> Sums:
+    tally = Tally(run, edges_mm, coverage)
+    for chunk in run.chunks(advance):
+        tally.add(run.cracking(chunk))
+    return tally.sums
