@@ -1,0 +1,1 @@
+"""What is handed over: tables, map layers and the report."""

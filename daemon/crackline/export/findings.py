@@ -1,0 +1,87 @@
+"""What an export found, in the form that the report and the command's last words draw on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crackline.export.units import Table, Wording
+from crackline.rating.figures import RATINGS, Indices, Sums
+from crackline.rating.run import Run
+from crackline.survey.reader import Summary, summarise
+from crackline_kernels.array import Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    run: Run
+    edges_mm: Array
+    sums: Sums
+    cracks: int
+    events: Table
+
+    @property
+    def say(self) -> Wording:
+        return Wording(self.run.settings.units)
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.run.database)
+
+    @cached_property
+    def indices(self) -> Indices:
+        return Indices.of(self.sums, self.run.settings)
+
+    @cached_property
+    def by_rating_m(self) -> Array:
+        """Each section's length, in the column of its rating."""
+        rated_as = self.indices.rating[:, None] == np.arange(len(RATINGS))
+        return np.asarray(rated_as * self.sums.length_m[:, None])
+
+    def pooled(self, every: int | None = None) -> tuple[Sums, Indices]:
+        """Pool the sections that have a rating: all, or so many at a time where most have one."""
+        rated = self.indices.rated
+        if every:
+            pool = np.arange(len(rated)) // every
+            rated = rated & (np.bincount(pool, rated) >= np.bincount(pool) / 2)[pool]
+        sums = self.sums.pooled(every, rated)
+        return sums, Indices.of(sums, self.run.settings)
+
+    def worst(self, count: int) -> list[int]:
+        """Return rated sections with cracks, by HPMS cracking percent and then by density."""
+        order = np.lexsort([-self.indices.density_m_m2, -self.indices.hpms_percent])
+        return list(order[self.indices.density_m_m2[order] > 0][:count].tolist())
+
+    @property
+    def headline(self) -> str:
+        say, summary = self.say, self.summary
+        return (
+            f"{say.distance(summary.distance_m)} in {len(self.sums):,} sections, "
+            f"{self.indices.rated.sum():,} of them rated; "
+            f"{say.amount(summary.crack_length_m, 'length')} of cracking"
+        ).replace("\u00a0", " ")
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before relying on the figures."""
+        say, summary, run = self.say, self.summary, self.run
+        unapplied = sum(bool(post.problem) for post in run.chainage.posts)
+        unclosed = ", ".join(each.kind for each in run.stretches if not each.closed)
+        unopened = sum(event.kind.endswith("_end") for event in run.remarks)
+        warnings = {
+            "This survey is simulated. It describes no real road.": summary.simulated,
+            "This survey is unfinished: it is still running, or was cut short.": (
+                summary.outcome == "open"
+            ),
+            f"{say.distance(summary.pending_m)} is pending: recorded, but not yet inspected. "
+            "It counts as missing data.": summary.pending_m,
+            f"The length of {say.distance(summary.estimated_m)} of gaps is estimated, "
+            "so chainage is less certain from there to the next reference post.": (
+                summary.estimated_m
+            ),
+            f"Reference posts that could not be applied: {unapplied}. See the events.": unapplied,
+            f"Keyed but never closed, so running to the survey's end: {unclosed}.": unclosed,
+            f"Ends of stretches keyed without a start: {unopened}. See the events.": unopened,
+            "There are no GNSS positions, so the map layers have no geometry.": not run.locator,
+        }
+        return [text.replace("\u00a0", " ") for text, holds in warnings.items() if holds]

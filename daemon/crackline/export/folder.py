@@ -1,0 +1,80 @@
+"""Puts an export into its folder whole or not at all, replacing only an earlier export's files."""
+
+import hashlib
+import os
+import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from crackline.errors import CracklineError
+from crackline.locks import Lock
+
+# In the form that `sha256sum --check` reads, so that whoever receives an export can verify it.
+MANIFEST = "crackline.sha256"
+STAGING = ".crackline-incomplete"
+_BLOCK_BYTES = 2**20
+
+
+def _digest(path: Path, sync: bool = False) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
+        if sync:
+            os.fsync(file.fileno())
+    return digest.hexdigest()
+
+
+def _refuse_foreign(out: Path, names: list[str]) -> None:
+    """A file is ours to replace only while it is exactly as an export left it."""
+    manifest = out / MANIFEST
+    listed = manifest.read_text(errors="replace").splitlines() if manifest.is_file() else []
+    for path in (out / name for name in names):
+        if os.path.lexists(f"{path}-wal"):
+            raise CracklineError(f"{path} is open in another program; close it first")
+        if os.path.lexists(path) and not (
+            path.is_file() and f"{_digest(path)}  {path.name}" in listed
+        ):
+            raise CracklineError(
+                f"{path} is not from an export, or was changed since; "
+                "move it away, or give another --out"
+            )
+
+
+def _publish(staging: Path, out: Path, names: list[str]) -> None:
+    lines = [f"{_digest(staging / name, sync=True)}  {name}\n" for name in names]
+    (staging / MANIFEST).write_text("".join(lines))
+    _digest(staging / MANIFEST, sync=True)
+    _refuse_foreign(out, names)
+    # Even a power cut in these few moments leaves files of one export only, and no last file.
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        for name in reversed(names):
+            (out / name).unlink(missing_ok=True)
+        for name in (MANIFEST, *names):
+            (staging / name).replace(out / name)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+
+@contextmanager
+def staged(out: Path, names: list[str]) -> Iterator[Path]:
+    """Yield a folder to write these files in. They move to `out`, in order, if all goes well."""
+    made, staging = not os.path.lexists(out), out / STAGING
+    if not made and not out.is_dir():
+        raise CracklineError(f"{out} is not a folder")
+    out.mkdir(parents=True, exist_ok=True)
+    with closing(Lock(out, f"{out} is being written by another process")):
+        _refuse_foreign(out, names)
+        shutil.rmtree(staging, ignore_errors=True)  # From an export that was killed.
+        staging.mkdir()
+        try:
+            yield staging
+            _publish(staging, out, names)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            if made:
+                with suppress(OSError):
+                    out.rmdir()  # Only if it is still empty.

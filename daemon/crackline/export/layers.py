@@ -1,0 +1,221 @@
+"""The columns of each exported table, and its geometry in WGS 84."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from crackline.export.units import Table
+from crackline.rating.arrays import changes, ratio, spread
+from crackline.rating.coverage import EXCLUDED, GAP, ON_CONCRETE, PENDING, RATED
+from crackline.rating.cracks import Cracks
+from crackline.rating.events import CONCRETE
+from crackline.rating.figures import RATINGS, ZONES, Indices, Sums
+from crackline.rating.run import Run
+from crackline.survey.positions import Timetable
+from crackline.survey.settings import SEVERITIES, TYPES
+from crackline_kernels.array import Array
+
+CENTRELINE_EVERY_MM = 5000.0
+DEGREE_DECIMALS = 8  # About a millimetre.
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A metric table. In `geometry`, None is a row without a position."""
+
+    name: str
+    table: Table
+    geometry: Array | None = None
+    geometry_type: str = "MultiLineString"
+
+
+def _names(names: tuple[str, ...], indices: Array) -> Array:
+    return np.asarray(np.array(names, object)[indices])
+
+
+def _column(rows: list[object], kind: type = object) -> Array:
+    return np.array(rows, kind)
+
+
+def _whole(values: Array) -> Array:
+    return np.ma.array(np.nan_to_num(values).astype(np.int32), mask=np.isnan(values))
+
+
+class Layers:
+    def __init__(self, run: Run) -> None:
+        self._run, self._timetable = run, Timetable.read(run.database)
+
+    def _located(self, x_mm: Array, y_mm: Array) -> Array:
+        locator = self._run.locator
+        rows = locator.locate(x_mm, y_mm) if locator else np.full((len(y_mm), 5), np.nan)
+        return rows.round(DEGREE_DECIMALS)
+
+    def _centre_mm(self, y_mm: Array) -> Array:
+        return np.asarray(np.mean(self._run.lane.edges_mm(y_mm), axis=0))
+
+    def _where(self, y_mm: Array, x_mm: Array | None = None) -> Table:
+        """The columns that every record ends with. A place is on the lane's centre unless given."""
+        route = self._run.route
+        located = self._located(self._centre_mm(y_mm) if x_mm is None else x_mm, y_mm)
+        texts = {"route": route.name, "direction": route.direction, "lane": route.lane}
+        return {name: np.full(len(y_mm), text, object) for name, text in texts.items()} | {
+            "latitude": located[:, 0],
+            "longitude": located[:, 1],
+            "fix_quality": _whole(located[:, 3]),
+            "bridged": _whole(located[:, 4]),
+            "utc": self._timetable.utc_at(y_mm / self._run.along_mm).astype(object),
+        }
+
+    def _from_to(self, start_mm: Array, end_mm: Array) -> Table:
+        return {"start_m": self._run.chainage.at(start_mm), "end_m": self._run.chainage.at(end_mm)}
+
+    def _lines(self, x_mm: Array, y_mm: Array, line: Array, row: Array, rows: int) -> Array:
+        """Return each row's lines, from their vertices, less the parts that have no position."""
+        located, geometry = self._located(x_mm, y_mm), np.full(rows, None)
+        known = np.isfinite(located[:, 0])
+        part = np.cumsum(changes(line, known))
+        kept = known & (np.bincount(part)[part] > 1)
+        if kept.any():
+            begins = changes(part[kept])
+            parts = shapely.linestrings(located[kept, 1::-1], indices=np.cumsum(begins) - 1)
+            shapely.multilinestrings(np.asarray(parts), indices=row[kept][begins], out=geometry)
+        return geometry
+
+    def _along_road(self, name: str, table: Table, start_mm: Array, end_mm: Array) -> Layer:
+        parts = np.ceil((end_mm - start_mm) / CENTRELINE_EVERY_MM).astype(int).clip(1)
+        row, number = spread(parts + 1)
+        y_mm = start_mm[row] + number * ((end_mm - start_mm) / parts)[row]
+        geometry = self._lines(self._centre_mm(y_mm), y_mm, row, row, len(parts))
+        return Layer(name, table | self._where(start_mm), geometry)
+
+    def cracks(self, cracks: Cracks, first_id: int) -> Layer:
+        width_mm, zone = cracks.opening_mm2 / cracks.length_mm, cracks.zone_mm.argmax(axis=1)
+        table = {
+            "id": first_id + np.arange(len(cracks)),
+            "type": _names(TYPES, cracks.type),
+            **self._from_to(cracks.start_mm, cracks.end_mm),
+            "length_m": cracks.length_mm / 1000,
+            "mean_width_mm": width_mm,
+            "max_width_mm": cracks.max_width_mm,
+            "severity": _names(SEVERITIES, self._run.settings.severities_of(width_mm)),
+            "area_m2": np.where(cracks.area_mm2 > 0, cracks.area_mm2 / 1e6, np.nan),
+            "zone": _whole(np.where(zone > 0, zone, np.nan)),
+            "offset_m": cracks.offset_mm2 / cracks.length_mm / 1000,
+            "lane_crack_m": cracks.counted_mm / 1000,
+            "crack_id": cracks.crack_id,
+            **self._where(cracks.start_mm, cracks.start_x_mm),
+        }
+        lines, row = shapely.get_parts(cracks.lines, return_index=True)
+        vertices, line = shapely.get_coordinates(lines, return_index=True)
+        geometry = self._lines(vertices[:, 0], vertices[:, 1], line, row[line], len(cracks))
+        return Layer("cracks", table, geometry)
+
+    def sections(self, sums: Sums, edges_mm: Array, first_id: int) -> Layer:
+        indices, road_m = Indices.of(sums, self._run.settings), sums.road_m.T
+        inspected_m = road_m[RATED] + road_m[EXCLUDED] + road_m[ON_CONCRETE]
+        tracked_percent = (100 * sums.tracked_m / sums.length_m).round(2)
+        # Where nothing was seen there is no figure, and that is not a figure of zero.
+        if_seen = np.where(sums.seen_m2 > 0, 1, np.nan)
+        if_inspected = np.where(inspected_m + sums.all_crack_m > 0, 1, np.nan)
+        reasons = ("", "excluded", CONCRETE, "pending", "gap", "lane outside the image")
+        off_image_m = road_m[RATED] * np.nan_to_num(1 - ratio(sums.seen_m2, sums.rated_lane_m2))
+        reason = np.where(indices.rated, 0, np.vstack([road_m[1:], off_image_m]).argmax(axis=0) + 1)
+        source = np.add(tracked_percent > 0, tracked_percent == 100, dtype=int)
+        table = {
+            "id": first_id + np.arange(len(sums)),
+            **self._from_to(edges_mm[:-1], edges_mm[1:]),
+            "length_m": sums.length_m,
+            "rating": _names(RATINGS, indices.rating),
+            "not_rated_because": _names(reasons, reason),
+            "hpms_cracking_percent": indices.hpms_percent,
+            "density_m_m2": indices.density_m_m2,
+            "pscm": indices.pscm,
+            "psci": indices.psci,
+            "coverage_percent": sums.coverage_percent,
+            "inspected_percent": 100 * inspected_m / sums.length_m,
+            "inspected_m": inspected_m,
+            "pending_m": road_m[PENDING],
+            "gap_m": road_m[GAP],
+            "excluded_m": road_m[EXCLUDED],
+            "concrete_m": road_m[ON_CONCRETE],
+            "rated_area_m2": sums.seen_m2,
+            "lane_width_m": sums.lane_m2 / sums.length_m,
+            "lane_source": _names(("configured", "mixed", "markings"), source),
+            "lane_tracked_percent": tracked_percent,
+            "crack_length_m": sums.all_crack_m * if_inspected,
+            "lane_crack_m": sums.lane_crack_m * if_seen,
+            "outside_lane_crack_m": sums.outside_lane_m * if_seen,
+            "set_aside_crack_m": sums.set_aside_m * if_inspected,
+            "mean_width_mm": sums.by()[1],
+            "pattern_area_m2": sums.pattern_m2 * if_seen,
+        }
+        zones = [f"zone{n + 1}" for n in range(ZONES)]
+        for axis, names in enumerate((TYPES, zones, SEVERITIES), 1):
+            lengths_m, widths_mm = sums.by(axis)
+            for name, length_m, width_mm in zip(names, lengths_m.T, widths_mm.T, strict=True):
+                table |= {f"{name}_m": length_m * if_seen, f"{name}_width_mm": width_mm}
+        return self._along_road("sections", table, edges_mm[:-1], edges_mm[1:])
+
+    def section_details(self, sums: Sums, edges_mm: Array, first_id: int) -> Layer:
+        section, kind, zone, severity = cell = np.nonzero(sums.crack_m > 1e-6)
+        table = {
+            "section": first_id + section,
+            **self._from_to(edges_mm[section], edges_mm[section + 1]),
+            "type": _names(TYPES, kind),
+            "zone": zone + 1,
+            "severity": _names(SEVERITIES, severity),
+            "length_m": sums.crack_m[cell],
+            "mean_width_mm": sums.opening_m_mm[cell] / sums.crack_m[cell],
+        }
+        return Layer("section_details", table)
+
+    def events(self) -> Layer:
+        run = self._run
+        y_mm = _column([event.line for event in run.events], float) * run.along_mm
+        remarks = run.remarks | {
+            post.event: f"not applied: {post.problem}" if post.problem else "applied"
+            for post in run.chainage.posts
+        }
+        corrections_m = {post.event: post.correction_m for post in run.chainage.posts}
+        times_ns = _column([event.time_ns for event in run.events], float)
+        table = {
+            "kind": _column([event.kind for event in run.events]),
+            "chainage_m": run.chainage.at(y_mm),
+            "detail": _column([event.detail for event in run.events]),
+            "remark": _column([remarks.get(event, "") for event in run.events]),
+            "correction_m": _column([corrections_m.get(event) for event in run.events], float),
+            **self._where(y_mm),
+            "utc": self._timetable.utc_of(times_ns).astype(object),
+        }
+        points = np.asarray(shapely.points(table["longitude"], table["latitude"]))
+        points[np.isnan(table["latitude"])] = None
+        return Layer("events", table, points, "Point")
+
+    def stretches(self) -> Layer:
+        run, stretches = self._run, self._run.stretches
+        lines = [(each.first_line, each.stop_line) for each in stretches]
+        start_mm, end_mm = np.reshape(lines, (-1, 2)).T * run.along_mm
+        unrated = (*run.settings.excluded, CONCRETE)
+        table = {
+            "kind": _column([each.kind for each in stretches]),
+            **self._from_to(start_mm, end_mm),
+            "length_m": (end_mm - start_mm) / 1000,
+            "set_aside": _column([each.kind in unrated for each in stretches], np.int32),
+            "closed": _column([each.closed for each in stretches], np.int32),
+            "detail": _column([each.detail for each in stretches]),
+        }
+        return self._along_road("stretches", table, start_mm, end_mm)
+
+    def gaps(self) -> Layer:
+        missing = self._run.missing
+        lines = [(each.first_line, each.stop_line, each.lines) for each in missing]
+        start_mm, end_mm, length_mm = np.reshape(lines, (-1, 3)).T * self._run.along_mm
+        table = {
+            "cause": _column([each.cause for each in missing]),
+            **self._from_to(start_mm, end_mm),
+            "length_m": length_mm / 1000,
+            "estimated": _column([each.estimated for each in missing], np.int32),
+            "detail": _column([each.detail for each in missing]),
+        }
+        return self._along_road("gaps", table, start_mm, end_mm)

@@ -1,0 +1,149 @@
+"""Writes `report.html`: one file, which needs no network and prints well."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from crackline.export.charts import RATING_CLASSES, sections_per_bar, strip_chart
+from crackline.export.findings import Findings
+from crackline.export.maps import crack_map, cracking_on, track_map
+from crackline.export.pictures import CLOSE_UP_MM, around, pictures
+from crackline.rating.arrays import within
+from crackline.rating.figures import RATINGS
+from crackline.recording.scan import Scan
+from crackline.survey.settings import SEVERITIES, TYPES
+from crackline_kernels.array import Array
+
+WORST_LISTED, WORST_SHOWN, ROWS_LISTED = 10, 4, 25
+MAP_ROW_MM = 20_000.0
+WHOLE_MAP_MM, PART_MAP_MM = 200_000.0, 100_000.0  # A longer survey shows its worst stretch.
+SPOT_MM = 1000.0
+
+
+@dataclass(frozen=True)
+class _Exhibit:
+    section: int
+    map: Markup
+    pictures: list[Markup]
+
+
+def _worst_spot(findings: Findings, section: int) -> complex:
+    """Return the widest place of the section's most cracked metre of rated lane."""
+    run, ends_mm = findings.run, findings.edges_mm[section : section + 2]
+    most, spot = 0.0, complex(run.lane.scanned_mm / 2, ends_mm.mean())
+    for cracking in run.cracking_between(*ends_mm):
+        x_mm, y_mm = cracking.middle.real, cracking.middle.imag
+        left_mm, right_mm = run.lane.edges_mm(y_mm)
+        counts = (left_mm <= x_mm) & (x_mm <= right_mm) & ~within(run.coverage.unrated_mm(), y_mm)
+        metre = np.unique(y_mm // SPOT_MM, return_inverse=True)[1]
+        opening = np.bincount(metre, cracking.length_mm * cracking.width_mm * counts)
+        if opening.max(initial=0) > most:
+            widths_mm = cracking.width_mm * counts * (metre == opening.argmax())
+            most, spot = opening.max(), cracking.middle[widths_mm.argmax()]
+    return spot
+
+
+def _exhibit(findings: Findings, section: int, scan: Scan) -> _Exhibit:
+    run, spot = findings.run, _worst_spot(findings, section)
+    own_mm = findings.edges_mm[section : section + 2]
+    shown_mm = around(own_mm.mean(), MAP_ROW_MM, around(spot.imag, 1.5 * MAP_ROW_MM, run.ends_mm))
+    cracking = cracking_on(run, shown_mm)
+    drawing = crack_map(findings, cracking, shown_mm, MAP_ROW_MM, own_mm)
+    return _Exhibit(section, drawing, pictures(run, scan, cracking, spot) if cracking else [])
+
+
+def _mapped_mm(findings: Findings) -> Array:
+    ends_mm: Array = findings.run.ends_mm
+    edges_mm = findings.edges_mm
+    if np.ptp(ends_mm) <= WHOLE_MAP_MM:
+        return ends_mm
+    so_far_m = np.append(0, np.cumsum(findings.sums.lane_crack_m))
+    ahead_m = np.interp(edges_mm + PART_MAP_MM, edges_mm, so_far_m) - so_far_m
+    return around(edges_mm[ahead_m.argmax()] + PART_MAP_MM / 2, PART_MAP_MM, ends_mm)
+
+
+def _crack_maps(findings: Findings, ends_mm: Array) -> Iterator[Markup]:
+    cracking = cracking_on(findings.run, ends_mm)
+    for start_mm in np.arange(ends_mm[0], max(ends_mm[1] - 1, ends_mm[0] + 1), MAP_ROW_MM):
+        row_mm = np.array([start_mm, min(start_mm + MAP_ROW_MM, ends_mm[1])])
+        yield crack_map(findings, cracking, row_mm, MAP_ROW_MM)
+
+
+def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, json.dumps(value, ensure_ascii=False).replace('"', "")
+
+
+def _provenance(findings: Findings) -> dict[str, Any]:
+    """What the survey itself says of how it was made."""
+    cursor = findings.run.database.execute(
+        "SELECT *, (SELECT count(*) FROM rejections) AS rejected,"
+        " (SELECT total(length_mm) / 1000 FROM rejections CROSS JOIN fragments"
+        " ON id = fragment_id) AS rejected_m FROM survey"
+    )
+    survey = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
+    try:
+        detection = dict(json.loads(survey["settings_json"])["detection"])
+    except (ValueError, LookupError, TypeError):
+        detection = {}
+    detection.pop("paper" if detection.get("method") == "refined" else "refined", None)
+    return survey | {"detection": list(_flattened(detection)), "models": detection.get("models")}
+
+
+def _listed_events(findings: Findings) -> list[dict[str, Any]]:
+    """Return as many events as the report has room for, those with a problem before any other."""
+    table = findings.events
+    routine = np.isin(table["remark"], ("", "applied"))
+    rows = np.sort(np.argsort(routine, kind="stable")[:ROWS_LISTED])
+    return [{name: column[row] for name, column in table.items()} for row in rows]
+
+
+def write_report(path: Path, findings: Findings, scan: Scan) -> None:
+    run, worst, mapped_mm = findings.run, findings.worst(WORST_LISTED), _mapped_mm(findings)
+    longest = sorted(run.missing, key=lambda each: -each.lines)[:ROWS_LISTED]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html").render(
+        findings=findings,
+        run=run,
+        say=findings.say,
+        settings=run.settings,
+        summary=findings.summary,
+        survey=_provenance(findings),
+        release=version("crackline"),
+        rating_settings=list(_flattened(asdict(run.settings))),
+        total=findings.sums.pooled(),
+        overall=findings.pooled()[1],
+        ratings=list(zip(RATINGS, RATING_CLASSES, strict=True)),
+        sections_rated=Counter(findings.indices.rating.tolist()),
+        types=TYPES,
+        severities=SEVERITIES,
+        chainage=lambda y_mm: findings.say.chainage(float(run.chainage.at(np.array(y_mm)))),
+        track_map=track_map(findings),
+        strip_chart=strip_chart(findings),
+        sections_per_bar=sections_per_bar(findings),
+        worst=worst,
+        exhibits=[_exhibit(findings, section, scan) for section in worst[:WORST_SHOWN]],
+        close_up_m=CLOSE_UP_MM / 1000,
+        mapped_mm=mapped_mm,
+        crack_maps=list(_crack_maps(findings, mapped_mm)),
+        events=_listed_events(findings),
+        gaps=sorted(longest, key=lambda each: each.first_line),
+    )
+    path.write_text(page, encoding="utf-8", errors="replace")

@@ -1,0 +1,85 @@
+"""Metric and US units. A column's name ends in its unit, so converting it renames it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.survey.settings import METRES_IN
+from crackline_kernels.array import Array
+
+Table = dict[str, Array]
+_FOOT_M = METRES_IN["ft"]
+
+
+@dataclass(frozen=True)
+class Unit:
+    suffix: str
+    symbol: str
+    size: float  # In the metric unit.
+    decimals: int
+
+
+# The first ending that fits a column's name gives its kind.
+_KINDS = {"start_m": "chainage", "end_m": "chainage", "chainage_m": "chainage"}
+_KINDS |= {"_m_m2": "density", "_m2": "area", "_mm": "width", "_m": "length"}
+_DECIMALS = {"latitude": 8, "longitude": 8, "pscm": 4}
+UNITS = {
+    "metric": {
+        "chainage": Unit("m", "m", 1, 3),
+        "length": Unit("m", "m", 1, 4),
+        "width": Unit("mm", "mm", 1, 2),
+        "area": Unit("m2", "m²", 1, 4),
+        "density": Unit("m_m2", "m/m²", 1, 4),
+        "distance": Unit("km", "km", METRES_IN["km"], 3),
+    },
+    "us": {
+        "chainage": Unit("mi", "mi", METRES_IN["mi"], 6),
+        "length": Unit("ft", "ft", _FOOT_M, 3),
+        "width": Unit("in", "in", 25.4, 3),
+        "area": Unit("ft2", "ft²", _FOOT_M**2, 3),
+        "density": Unit("ft_ft2", "ft/ft²", 1 / _FOOT_M, 4),
+        "distance": Unit("mi", "mi", METRES_IN["mi"], 3),
+    },
+}
+
+
+def converted(table: Table, system: str) -> Table:
+    """Convert and round a metric table. NaN becomes a masked value, which is written as none."""
+    result = {}
+    for name, values in table.items():
+        size, decimals = 1.0, _DECIMALS.get(name, 2)
+        if kind := next((kind for end, kind in _KINDS.items() if name.endswith(end)), None):
+            unit = UNITS[system][kind]
+            name = name.removesuffix(UNITS["metric"][kind].suffix) + unit.suffix
+            size, decimals = unit.size, unit.decimals
+        if values.dtype.kind == "f":
+            values = np.ma.masked_invalid((values / size).round(decimals) + 0.0)  # Not -0.0.
+        result[name] = values
+    return result
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Figures for people to read. A figure that is missing reads as a dash."""
+
+    system: str
+
+    def unit(self, kind: str) -> Unit:
+        return UNITS[self.system][kind]
+
+    def number(self, value: float, kind: str = "", decimals: int = 1) -> str:
+        if kind == "width" and self.system == "us":
+            decimals += 1
+        value = value / self.unit(kind).size if kind else value
+        return f"{round(value, decimals) + 0.0:,.{decimals}f}" if np.isfinite(value) else "\u2013"
+
+    def amount(self, value: float, kind: str, decimals: int = 1) -> str:
+        return f"{self.number(value, kind, decimals)}\u00a0{self.unit(kind).symbol}"
+
+    def distance(self, metres: float) -> str:
+        if abs(metres) >= self.unit("distance").size:
+            return self.amount(metres, "distance", 2)
+        return self.amount(metres, "length", 1 if abs(metres) >= 1 else 2).replace(".0\xa0", "\xa0")
+
+    def chainage(self, metres: float) -> str:
+        return self.number(metres, "distance", 3 if self.system == "metric" else 4)
