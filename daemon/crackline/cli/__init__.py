@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from crackline.cli import calibrate, detect, drive, fitting, surveys, vehicle
+from crackline.cli import calibrate, delivering, detect, drive, fitting, surveys, vehicle
 from crackline.errors import CracklineError
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ for command in (
     vehicle.run,
     vehicle.doctor,
     surveys.status,
+    delivering.export,
+    delivering.compare,
     surveys.log,
     fitting.evaluate,
     drive.bench,
