@@ -4,19 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from crackline.export.units import UNITS, Table, converted
+from crackline.export.units import UNITS, Wording, converted, records
 from crackline.rating.arrays import ratio
 from crackline.rating.comparing import Comparison
 from crackline.rating.figures import RATINGS, Indices
 from crackline.rating.run import Run
 from crackline.survey.reader import summarise
 from crackline.survey.settings import TYPES
-
-
-def _rows(table: Table, units: str) -> list[dict[str, Any]]:
-    table = converted(table, units)
-    rows = zip(*(values.tolist() for values in table.values()), strict=True)
-    return [dict(zip(table, row, strict=True)) for row in rows]
 
 
 def _notes(comparison: Comparison, a: Run, b: Run) -> list[str]:
@@ -30,6 +24,12 @@ def _notes(comparison: Comparison, a: Run, b: Run) -> list[str]:
         notes.append("The runs were inspected with different models.")
     if min(run.tracked_m.sum() / run.length_m.sum() for run in (comparison.a, comparison.b)) < 0.5:
         notes.append("The lane is mostly not tracked, so the driver's line affects what is in it.")
+    if (
+        apart_m := np.diff(comparison.alignment.apart_mm.clip(*comparison.edges_mm[[0, -1]])).sum()
+        / 1000
+    ):
+        apart = Wording(a.settings.units).distance(apart_m)
+        notes.append(f"For {apart} the runs seem to be on different roads, and are not compared.")
     if comparison.alignment.method != "cracks":
         notes.append("No cracks confirm the alignment. Sections may be some metres apart.")
     return notes
@@ -68,11 +68,13 @@ def record(comparison: Comparison, a: Run, b: Run) -> dict[str, Any]:
     return {
         "passed": comparison.passes(settings.tolerance_percent),
         "tolerance_percent": settings.tolerance_percent,
-        **_rows({name: np.array([value]) for name, value in totals.items()}, settings.units)[0],
+        **next(
+            records(converted({name: np.array([v]) for name, v in totals.items()}, settings.units))
+        ),
         "aligned_by": alignment.method,
         "distance_factor": round(alignment.factor, 5),
         "notes": _notes(comparison, a, b),
-        "sections": _rows(sections, settings.units),
+        "sections": list(records(converted(sections, settings.units))),
     }
 
 

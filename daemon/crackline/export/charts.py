@@ -96,9 +96,7 @@ class _Strip:
         widths_mm = np.diff(lane.zones.zone_edges_mm(lane.left_mm.mean(), lane.right_mm.mean()))
         amount = np.nan_to_num(ratio(self._sums.by(2)[0], np.outer(self._sums.seen_m2, widths_mm)))
         shade = np.ceil(SHADES * amount / (amount.max() or 1))
-        yield from self._panel(
-            "Crack density by zone: darker is more, and the driver's left is on top", 60
-        )
+        yield from self._panel("Crack density by zone: darker is more", 60)
         rows = np.linspace(self.top, self.bottom, ZONES + 1)
         for n in range(1, SHADES + 1):
             bar, zone = np.nonzero(shade == n)

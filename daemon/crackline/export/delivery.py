@@ -20,7 +20,7 @@ REPORT = "report.html"
 _MAPPED = ("cracks", "sections", "events", "stretches", "gaps")
 FILES = [f"{name}.{form}" for name in _MAPPED for form in ("csv", "geojson")]
 FILES += ["section_details.csv", GEOPACKAGE, REPORT]
-BATCH_ROWS = 5000
+BATCH_ROWS, BATCH_MM = 5000, 10e6  # One row of pattern cracking may hold kilometres of lines.
 CRACKS_SHARE, SECTIONS_SHARE = 0.88, 0.08  # Of the time that an export takes.
 
 
@@ -31,8 +31,8 @@ def _crack_batches(run: Run, tally: Tally, advance: Advance) -> Iterator[Cracks]
         cracking, last = run.cracking(chunk), chunk.stop == run.span.stop
         next_mm = math.inf if last else chunk.stop * run.along_mm
         batch.append(listing.add(cracking, tally.add(cracking), next_mm))
-        rows = sum(map(len, batch))
-        if rows >= BATCH_ROWS or (last and (rows or not any_yet)):
+        rows, length_mm = sum(map(len, batch)), sum(each.length_mm.sum() for each in batch)
+        if rows >= BATCH_ROWS or length_mm >= BATCH_MM or (last and (rows or not any_yet)):
             yield reduce(add, batch)
             batch, any_yet = [], True
 

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from crackline.export.units import Table, Wording
+from crackline.rating.arrays import ratio
 from crackline.rating.figures import RATINGS, Indices, Sums
 from crackline.rating.run import Run
 from crackline.survey.reader import Summary, summarise
 from crackline_kernels.array import Array
+
+NOTABLE_PERCENT = 5
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Findings:
             f"{say.distance(summary.distance_m)} in {len(self.sums):,} sections, "
             f"{self.indices.rated.sum():,} of them rated; "
             f"{say.amount(summary.crack_length_m, 'length')} of cracking"
-        ).replace("\u00a0", " ")
+        ).replace("\xa0", " ")
 
     @property
     def warnings(self) -> list[str]:
@@ -68,6 +71,9 @@ class Findings:
         unapplied = sum(bool(post.problem) for post in run.chainage.posts)
         unclosed = ", ".join(each.kind for each in run.stretches if not each.closed)
         unopened = sum(event.kind.endswith("_end") for event in run.remarks)
+        unseen_percent = 100 - 100 * float(
+            ratio(self.sums.seen_m2.sum(), self.sums.rated_lane_m2.sum())
+        )
         warnings = {
             "This survey is simulated. It describes no real road.": summary.simulated,
             "This survey is unfinished: it is still running, or was cut short.": (
@@ -82,6 +88,8 @@ class Findings:
             f"Reference posts that could not be applied: {unapplied}. See the events.": unapplied,
             f"Keyed but never closed, so running to the survey's end: {unclosed}.": unclosed,
             f"Ends of stretches keyed without a start: {unopened}. See the events.": unopened,
+            f"{unseen_percent:.0f}% of the lane lay outside the image, and is missing data. "
+            "Check the lane in rating.zones.": unseen_percent >= NOTABLE_PERCENT,
             "There are no GNSS positions, so the map layers have no geometry.": not run.locator,
         }
-        return [text.replace("\u00a0", " ") for text, holds in warnings.items() if holds]
+        return [text.replace("\xa0", " ") for text, holds in warnings.items() if holds]

@@ -5,19 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from crackline.export.units import Table
+from crackline.export.units import DEGREE_DECIMALS, Table
 from crackline.rating.arrays import changes, ratio, spread
 from crackline.rating.coverage import EXCLUDED, GAP, ON_CONCRETE, PENDING, RATED
 from crackline.rating.cracks import Cracks
 from crackline.rating.events import CONCRETE
 from crackline.rating.figures import RATINGS, ZONES, Indices, Sums
 from crackline.rating.run import Run
-from crackline.survey.positions import Timetable
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
 
 CENTRELINE_EVERY_MM = 5000.0
-DEGREE_DECIMALS = 8  # About a millimetre.
 
 
 @dataclass(frozen=True)
@@ -44,27 +42,19 @@ def _whole(values: Array) -> Array:
 
 class Layers:
     def __init__(self, run: Run) -> None:
-        self._run, self._timetable = run, Timetable.read(run.database)
-
-    def _located(self, x_mm: Array, y_mm: Array) -> Array:
-        locator = self._run.locator
-        rows = locator.locate(x_mm, y_mm) if locator else np.full((len(y_mm), 5), np.nan)
-        return rows.round(DEGREE_DECIMALS)
-
-    def _centre_mm(self, y_mm: Array) -> Array:
-        return np.asarray(np.mean(self._run.lane.edges_mm(y_mm), axis=0))
+        self._run = run
 
     def _where(self, y_mm: Array, x_mm: Array | None = None) -> Table:
         """The columns that every record ends with. A place is on the lane's centre unless given."""
         route = self._run.route
-        located = self._located(self._centre_mm(y_mm) if x_mm is None else x_mm, y_mm)
+        located = self._run.locate(y_mm, x_mm).round(DEGREE_DECIMALS)
         texts = {"route": route.name, "direction": route.direction, "lane": route.lane}
         return {name: np.full(len(y_mm), text, object) for name, text in texts.items()} | {
             "latitude": located[:, 0],
             "longitude": located[:, 1],
             "fix_quality": _whole(located[:, 3]),
             "bridged": _whole(located[:, 4]),
-            "utc": self._timetable.utc_at(y_mm / self._run.along_mm).astype(object),
+            "utc": self._run.timetable.utc_at(y_mm / self._run.along_mm).astype(object),
         }
 
     def _from_to(self, start_mm: Array, end_mm: Array) -> Table:
@@ -72,7 +62,7 @@ class Layers:
 
     def _lines(self, x_mm: Array, y_mm: Array, line: Array, row: Array, rows: int) -> Array:
         """Return each row's lines, from their vertices, less the parts that have no position."""
-        located, geometry = self._located(x_mm, y_mm), np.full(rows, None)
+        located, geometry = self._run.locate(y_mm, x_mm).round(DEGREE_DECIMALS), np.full(rows, None)
         known = np.isfinite(located[:, 0])
         part = np.cumsum(changes(line, known))
         kept = known & (np.bincount(part)[part] > 1)
@@ -86,7 +76,7 @@ class Layers:
         parts = np.ceil((end_mm - start_mm) / CENTRELINE_EVERY_MM).astype(int).clip(1)
         row, number = spread(parts + 1)
         y_mm = start_mm[row] + number * ((end_mm - start_mm) / parts)[row]
-        geometry = self._lines(self._centre_mm(y_mm), y_mm, row, row, len(parts))
+        geometry = self._lines(self._run.lane.centre_mm(y_mm), y_mm, row, row, len(parts))
         return Layer(name, table | self._where(start_mm), geometry)
 
     def cracks(self, cracks: Cracks, first_id: int) -> Layer:
@@ -186,7 +176,7 @@ class Layers:
             "remark": _column([remarks.get(event, "") for event in run.events]),
             "correction_m": _column([corrections_m.get(event) for event in run.events], float),
             **self._where(y_mm),
-            "utc": self._timetable.utc_of(times_ns).astype(object),
+            "utc": self._run.timetable.utc_of(times_ns).astype(object),
         }
         points = np.asarray(shapely.points(table["longitude"], table["latitude"]))
         points[np.isnan(table["latitude"])] = None

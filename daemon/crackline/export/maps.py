@@ -27,11 +27,9 @@ ROW_MARGIN = 16
 
 def track_map(findings: Findings) -> Markup | None:
     run, say, every = findings.run, findings.say, sections_per_bar(findings)
-    if run.locator is None:
-        return None
     edges_mm = np.append(findings.edges_mm[:-1:every], findings.edges_mm[-1])
     y_mm = np.union1d(edges_mm, np.linspace(edges_mm[0], edges_mm[-1], TRACK_POINTS))
-    located = run.locator.locate(np.full(len(y_mm), run.locator.centre_mm), y_mm)
+    located = run.locate(y_mm)
     known = np.isfinite(located[:, 0])
     if known.sum() < 2:
         return None

@@ -26,6 +26,13 @@ WORST_LISTED, WORST_SHOWN, ROWS_LISTED = 10, 4, 25
 MAP_ROW_MM = 20_000.0
 WHOLE_MAP_MM, PART_MAP_MM = 200_000.0, 100_000.0  # A longer survey shows its worst stretch.
 SPOT_MM = 1000.0
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 @dataclass(frozen=True)
@@ -112,20 +119,15 @@ def _listed_events(findings: Findings) -> list[dict[str, Any]]:
 def write_report(path: Path, findings: Findings, scan: Scan) -> None:
     run, worst, mapped_mm = findings.run, findings.worst(WORST_LISTED), _mapped_mm(findings)
     longest = sorted(run.missing, key=lambda each: -each.lines)[:ROWS_LISTED]
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("report.html").render(
+    survey = _provenance(findings)
+    page = _TEMPLATES.get_template("report.html").render(
         findings=findings,
         run=run,
         say=findings.say,
         settings=run.settings,
         summary=findings.summary,
-        survey=_provenance(findings),
+        survey=survey,
+        driven_utc=run.timetable.utc_at(np.array([run.span.start]))[0] or survey["started_utc"],
         release=version("crackline"),
         rating_settings=list(_flattened(asdict(run.settings))),
         total=findings.sums.pooled(),

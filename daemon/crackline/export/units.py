@@ -1,6 +1,8 @@
 """Metric and US units. A column's name ends in its unit, so converting it renames it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from crackline.survey.settings import METRES_IN
 from crackline_kernels.array import Array
 
 Table = dict[str, Array]
+DEGREE_DECIMALS = 8  # About a millimetre.
 _FOOT_M = METRES_IN["ft"]
 
 
@@ -22,7 +25,7 @@ class Unit:
 # The first ending that fits a column's name gives its kind.
 _KINDS = {"start_m": "chainage", "end_m": "chainage", "chainage_m": "chainage"}
 _KINDS |= {"_m_m2": "density", "_m2": "area", "_mm": "width", "_m": "length"}
-_DECIMALS = {"latitude": 8, "longitude": 8, "pscm": 4}
+_DECIMALS = {"latitude": DEGREE_DECIMALS, "longitude": DEGREE_DECIMALS, "pscm": 4}
 UNITS = {
     "metric": {
         "chainage": Unit("m", "m", 1, 3),
@@ -58,6 +61,11 @@ def converted(table: Table, system: str) -> Table:
     return result
 
 
+def records(table: Table) -> Iterator[dict[str, Any]]:
+    rows = zip(*(values.tolist() for values in table.values()), strict=True)
+    return (dict(zip(table, row, strict=True)) for row in rows)
+
+
 @dataclass(frozen=True)
 class Wording:
     """Figures for people to read. A figure that is missing reads as a dash."""
@@ -74,12 +82,12 @@ class Wording:
         return f"{round(value, decimals) + 0.0:,.{decimals}f}" if np.isfinite(value) else "\u2013"
 
     def amount(self, value: float, kind: str, decimals: int = 1) -> str:
-        return f"{self.number(value, kind, decimals)}\u00a0{self.unit(kind).symbol}"
+        return f"{self.number(value, kind, decimals)}\xa0{self.unit(kind).symbol}"
 
     def distance(self, metres: float) -> str:
         if abs(metres) >= self.unit("distance").size:
             return self.amount(metres, "distance", 2)
-        return self.amount(metres, "length", 1 if abs(metres) >= 1 else 2).replace(".0\xa0", "\xa0")
+        return self.amount(metres, "length", 2 if 0 < metres < 1 else 1).replace(".0\xa0", "\xa0")
 
     def chainage(self, metres: float) -> str:
         return self.number(metres, "distance", 3 if self.system == "metric" else 4)

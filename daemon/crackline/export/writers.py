@@ -12,7 +12,7 @@ import shapely
 
 from crackline.errors import CracklineError
 from crackline.export.layers import Layer
-from crackline.export.units import Table, converted
+from crackline.export.units import Table, converted, records
 from crackline_kernels.array import Array
 
 GEOPACKAGE = "survey.gpkg"
@@ -44,16 +44,11 @@ def _append_csv(path: Path, table: Table, first: bool) -> None:
 
 
 def _features(table: Table, geometry: Array) -> bytes:
-    rows = zip(*(values.tolist() for values in table.values()), strict=True)
     return b",\n".join(
         msgspec.json.encode(
-            {
-                "type": "Feature",
-                "properties": dict(zip(table, row, strict=True)),
-                "geometry": shape and msgspec.Raw(shape),
-            }
+            {"type": "Feature", "properties": row, "geometry": shape and msgspec.Raw(shape)}
         )
-        for row, shape in zip(rows, shapely.to_geojson(geometry), strict=True)
+        for row, shape in zip(records(table), shapely.to_geojson(geometry), strict=True)
     )
 
 

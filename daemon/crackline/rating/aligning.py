@@ -1,14 +1,16 @@
 """Lines up two runs of one road: by their cracks where it can, else by GNSS or by chainage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from crackline.errors import CracklineError
+from crackline.gnss.odometer import WGS84
 from crackline.rating.arrays import extended, nearest
 from crackline.rating.matching import MAX_FACTOR_ERROR, Signature, match
 from crackline.rating.run import Advance, Run
+from crackline.road import runs
 from crackline_kernels.array import Array
 
 Method = Literal["cracks", "gnss", "chainage"]
@@ -25,6 +27,7 @@ class Alignment:
     method: Method
     a_mm: Array
     b_mm: Array
+    apart_mm: Array = field(default_factory=lambda: np.zeros((0, 2)))  # Where B left A's road.
 
     @property
     def factor(self) -> float:
@@ -40,19 +43,20 @@ class Alignment:
         return extended(b_mm, self.b_mm, self.a_mm, 1 / self.factor)
 
 
-def _places(run: Run) -> Array:
-    """Return rows of (y_mm, latitude, longitude, heading) along the located part of a run."""
-    if run.locator is None:
-        return np.zeros((0, 4))
+def _along(run: Run) -> Array:
     start_mm, stop_mm = run.ends_mm
-    y_mm = np.arange(start_mm, stop_mm, max(PLACES_EVERY_MM, (stop_mm - start_mm) / MAX_PLACES))
-    rows = run.locator.locate(np.full(len(y_mm), run.locator.centre_mm), y_mm)
-    return np.column_stack([y_mm, rows[:, :3]])[np.isfinite(rows[:, 0])]
+    return np.arange(start_mm, stop_mm, max(PLACES_EVERY_MM, (stop_mm - start_mm) / MAX_PLACES))
+
+
+def _places(run: Run, y_mm: Array) -> Array:
+    """Return rows of (y_mm, latitude, longitude, heading)."""
+    return np.column_stack([y_mm, run.locate(y_mm)[:, :3]])
 
 
 def _by_gnss(a: Run, b: Run) -> Alignment | None:
     """Return None if either has no positions, and refuse tracks that do not run together."""
-    ours, theirs = _places(a), _places(b)
+    ours, theirs = (_places(run, _along(run)) for run in (a, b))
+    ours, theirs = (places[np.isfinite(places[:, 1])] for places in (ours, theirs))
     if not len(ours) or not len(theirs):
         return None
     east = np.cos(np.radians(ours[:, 1].mean()))
@@ -73,6 +77,16 @@ def _by_gnss(a: Run, b: Run) -> Alignment | None:
     return Alignment("gnss", knots_mm, knots_mm + offsets_mm)
 
 
+def _off_track_mm(a: Run, b: Run, alignment: Alignment) -> Array:
+    """Return the stretches of A along which GNSS puts B somewhere else."""
+    y_mm, latitude, longitude, _ = _places(a, _along(a)).T
+    theirs = _places(b, alignment.to_b(y_mm))
+    off = WGS84.inv(longitude, latitude, theirs[:, 2], theirs[:, 1])[2] > NEAR_M
+    if alignment.method == "cracks":  # They are better evidence than fixes.
+        off &= (y_mm < alignment.a_mm[0]) | (y_mm > alignment.a_mm[-1])
+    return np.asarray(np.append(y_mm, a.ends_mm[1])[runs(off)])
+
+
 def _by_chainage(a: Run, b: Run) -> Alignment:
     if a.route.rising != b.route.rising:
         raise _not_one_road(a, b, "chainage rises in one and falls in the other")
@@ -90,7 +104,7 @@ def _steady(a: Run, b: Run, by_gnss: Alignment | None) -> Alignment:
     slack_mm = MAX_FACTOR_ERROR * np.diff(by_gnss.a_mm) + 1000 * NEAR_M
     if (np.abs(np.diff(by_gnss.b_mm - by_gnss.a_mm)) > slack_mm).any():
         raise _not_one_road(a, b, "their tracks part and meet again")
-    return by_gnss
+    return replace(by_gnss, apart_mm=_off_track_mm(a, b, by_gnss))
 
 
 def align(a: Run, b: Run, method: Method | None, advance: Advance) -> Alignment:
@@ -102,8 +116,15 @@ def align(a: Run, b: Run, method: Method | None, advance: Advance) -> Alignment:
         return _steady(a, b, by_gnss)
     ours, theirs = (Signature.of(run, lambda share: advance(share / 2)) for run in (a, b))
     if (knots_mm := match(ours, theirs)) is not None:
-        return Alignment("cracks", *knots_mm)
-    if method == "cracks" or (ours.telling and theirs.telling):
+        found = Alignment("cracks", *knots_mm)
+        if by_gnss:
+            return replace(found, apart_mm=_off_track_mm(a, b, found))
+        tails_mm = np.insert(
+            found.to_a(b.ends_mm).clip(*a.ends_mm), 1, found.a_mm[[0, -1]]
+        ).reshape(2, 2)
+        apart = [ours.telling(mm) and theirs.telling(found.to_b(mm)) for mm in tails_mm]
+        return replace(found, apart_mm=tails_mm[apart])
+    if method == "cracks" or (ours.telling(a.ends_mm) and theirs.telling(b.ends_mm)):
         raise _not_one_road(
             a,
             b,

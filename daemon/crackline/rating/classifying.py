@@ -51,7 +51,8 @@ def _local_widths_mm(length_mm: Array, width_mm: Array, leg: Array) -> Array:
     along_mm = np.cumsum(length_mm) - length_mm / 2 - (np.cumsum(leg_mm) - leg_mm)[leg]
     part_mm = leg_mm / np.ceil(leg_mm / SEVERITY_OVER_MM - _SLACK).clip(1)
     part = np.cumsum(changes(leg, along_mm // part_mm[leg])) - 1
-    return np.take(np.bincount(part, length_mm * width_mm) / np.bincount(part, length_mm), part)
+    means_mm = np.bincount(part, length_mm * width_mm) / np.bincount(part, length_mm)
+    return np.asarray(means_mm[part])
 
 
 def classify(steps: Steps, settings: RatingSettings) -> Cracking:

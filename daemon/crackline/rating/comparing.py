@@ -69,8 +69,9 @@ def compare(a: Run, b: Run, method: Method | None, advance: Advance) -> Comparis
 
     alignment = align(a, b, method, lambda share: advance(share / 2))
     edges_mm = _shared_edges_mm(a, b, alignment)
-    in_a = a.coverage.setting_aside(alignment.to_a(b.coverage.unrated_mm()), EXCLUDED)
-    in_b = b.coverage.setting_aside(alignment.to_b(a.coverage.unrated_mm()), EXCLUDED)
+    unshared_mm = np.vstack([alignment.to_a(b.coverage.unrated_mm()), alignment.apart_mm])
+    in_a = a.coverage.setting_aside(unshared_mm, EXCLUDED)
+    in_b = b.coverage.setting_aside(alignment.to_b(in_a.unrated_mm()), EXCLUDED)
     a_sums = sum_sections(a, edges_mm, in_a, quarter)
     b_sums = sum_sections(b, alignment.to_b(edges_mm), in_b, quarter)
     compared = Indices.of(a_sums, a.settings).rated & Indices.of(b_sums, b.settings).rated

@@ -19,6 +19,7 @@ NOISE_MM, MAX_DRIFT, MAX_SHIFT_MM = 40.0, 0.04, 450.0
 MIN_LINE_MM = 10_000.0  # Longer than an arrow or a letter.
 HOLD_MM = 10_000.0  # A line holds its place this far past its last paint.
 WIDTH_HOLDS_MM = 200_000.0  # A measured width serves this far where only one line shows.
+MAX_WANDER = 0.5  # Of half the lane. A line further than this from its place is another lane's.
 MAX_WIDTH_ERROR = 0.3  # Of the configured width. Lines that differ by more are not one lane's.
 
 
@@ -40,9 +41,11 @@ class Lane:
         """Return a row of the five zones' six edges for each place."""
         return self.zones.zone_edges_along(*self.edges_mm(y_mm))
 
+    def centre_mm(self, y_mm: Array) -> Array:
+        return np.asarray(np.add(*self.edges_mm(y_mm)) / 2)
+
     def right_of_centre_mm(self, places: Array) -> Array:
-        left_mm, right_mm = self.edges_mm(places.imag)
-        return np.asarray(places.real - (left_mm + right_mm) / 2)
+        return np.asarray(places.real - self.centre_mm(places.imag))
 
 
 @dataclass(eq=False)
@@ -81,7 +84,7 @@ def _painted_lines(sightings: Iterable[tuple[float, float]], least_mm: float) ->
     return [line for line in lines if line.y_mm[-1] - line.y_mm[0] >= least_mm]
 
 
-def _innermost(lines: list[_Paint], y_mm: Array, centre_mm: float, clear_mm: float) -> Array:
+def _innermost(lines: list[_Paint], y_mm: Array, centre_mm: float, half_mm: float) -> Array:
     """Return how far the nearest line is to the left, and to the right; infinite for none."""
     painted, held = np.full((2, 2, len(y_mm)), np.inf)
     for line in lines:
@@ -90,7 +93,8 @@ def _innermost(lines: list[_Paint], y_mm: Array, centre_mm: float, clear_mm: flo
             knots = slice(*np.searchsorted(y_mm, ends_mm))
             right_mm = np.interp(y_mm[knots], line.y_mm, line.x_mm) - centre_mm
             sides = np.array([-right_mm, right_mm])
-            reach[:, knots] = np.minimum(reach[:, knots], np.where(sides > clear_mm, sides, np.inf))
+            sides[np.abs(sides - half_mm) > MAX_WANDER * half_mm] = np.inf
+            reach[:, knots] = np.minimum(reach[:, knots], sides)
     return np.asarray(np.where(np.isfinite(painted), painted, held))
 
 
@@ -116,7 +120,7 @@ def track_lane(database: sqlite3.Connection, zones: ZoneSettings, lines: range) 
         (zones.follow_markings, lines.start, lines.stop, MIN_PAINT_MM, MAX_PAINT_MM),
     )
     painted = _painted_lines(sightings, min(MIN_LINE_MM, (stop_mm - start_mm) / 2))
-    reach_mm = _innermost(painted, y_mm, centre_mm, half_mm / 2)
+    reach_mm = _innermost(painted, y_mm, centre_mm, half_mm)
 
     # Of two lines that cannot both be this lane's, believe the one nearer its expected place.
     doubtful = np.flatnonzero(np.abs(reach_mm.sum(axis=0) / (2 * half_mm) - 1) > MAX_WIDTH_ERROR)

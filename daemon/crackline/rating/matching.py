@@ -41,13 +41,12 @@ class Signature:
                 np.add.at(length_mm, (row, band.astype(int) + side), steps.length_mm * share)
         return cls(start_mm, length_mm)
 
-    @property
-    def telling(self) -> bool:
-        """Whether there is so much cracking that another run of this road would have to match."""
-        window = _window_bins(len(self.length_mm))
-        starts = np.arange(0, len(self.length_mm), window)
-        cracked = np.add.reduceat(self.length_mm.sum(axis=1), starts) >= MIN_TELLING_MM
-        return bool(cracked.sum() >= MIN_TELLING_WINDOWS)
+    def telling(self, ends_mm: Array) -> bool:
+        """Whether a stretch has so much cracking that another run along it would have to match."""
+        bins = slice(*((ends_mm - self.start_mm) / BIN_MM).clip(0).astype(int))
+        length_mm = self.length_mm[bins].sum(axis=1)
+        window = np.arange(len(length_mm)) // _window_bins(len(self.length_mm))
+        return bool((np.bincount(window, length_mm) >= MIN_TELLING_MM).sum() >= MIN_TELLING_WINDOWS)
 
     def detail(self, coarsening: int) -> Array:
         """Return what changes within a few metres, with no one crack outweighing the rest."""
@@ -119,7 +118,7 @@ def _follow(short: Array, long: Array, window: int, seeds: Array) -> Array:
     offset = np.pad(pairs[:, 1] - slope * pairs[:, 0], 1, "reflect")
     usual = np.median([offset[:-2], offset[1:-1], offset[2:]], axis=0)
     pairs = pairs[np.abs(offset[1:-1] - usual) <= PEAK_BINS]
-    return pairs.compress(pairs[:, 1] == np.maximum.accumulate(pairs[:, 1]), axis=0)
+    return np.asarray(pairs[pairs[:, 1] == np.maximum.accumulate(pairs[:, 1])])
 
 
 def match(a: Signature, b: Signature) -> tuple[Array, Array] | None:

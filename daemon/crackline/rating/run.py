@@ -12,9 +12,10 @@ from crackline.rating.coverage import read_coverage
 from crackline.rating.events import pair_stretches, read_events
 from crackline.rating.lane import track_lane
 from crackline.rating.steps import read_steps
-from crackline.survey.positions import Locator
+from crackline.survey.positions import Locator, Timetable
 from crackline.survey.reader import route_of, scale_of, span_of
 from crackline.survey.settings import RatingSettings
+from crackline_kernels.array import Array
 
 CHUNK_MM = 200_000.0
 MARGIN_MM = 6000.0  # The context that a type needs: more than the largest piece of a pattern.
@@ -35,13 +36,19 @@ class Run:
         self.chainage = correct_chainage(self.route, self.events, self.along_mm, settings)
         self.coverage, self.missing = read_coverage(database, self.stretches, settings.excluded)
         self.lane = track_lane(database, settings.zones, self.span)
-        self.locator = Locator.read(database)
+        self.locator, self.timetable = Locator.read(database), Timetable.read(database)
         chunks = database.execute(
             "SELECT min(first_line), max(first_line + lines) FROM frames"
             " GROUP BY first_line / ? ORDER BY 1",
             (round(CHUNK_MM / self.along_mm),),
         )
         self._chunks = [range(*lines) for lines in chunks]
+
+    def locate(self, y_mm: Array, x_mm: Array | None = None) -> Array:
+        """Return rows as `Track.locate` does, on the lane's centre unless x is given."""
+        if self.locator is None:
+            return np.full((len(y_mm), 5), np.nan)
+        return self.locator.locate(self.lane.centre_mm(y_mm) if x_mm is None else x_mm, y_mm)
 
     def chunks(self, advance: Advance) -> Iterator[range]:
         """Yield the lines of whole frames, in order."""

@@ -13,6 +13,7 @@ from crackline.survey.reader import scale_of
 from crackline_kernels.array import Array
 
 STEP_MM = 50.0
+MAX_VERTEX_MM = 100_000  # Twice the longest side of any frame.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _unpack(blobs: tuple[bytes, ...], line: int) -> tuple[Array, Array]:
         joined = b"".join(blobs)
         vertices = PackedFragment(0, joined).unpack(0, Scale()).vertices
         counts, spare = np.divmod(list(map(len, blobs)), len(joined) // len(vertices))
-        if not spare.any() and counts.min() >= 2 and np.abs(vertices).max() < 1e6:
+        if not spare.any() and counts.min() >= 2 and np.abs(vertices).max() < MAX_VERTEX_MM:
             return vertices, counts
     except (TypeError, ValueError):
         pass
