@@ -186,7 +186,7 @@ def test_batches_make_no_difference(tmp_path, monkeypatch):
 
 
 def test_only_an_exports_own_files_are_replaced_and_only_on_success(tmp_path):
-    survey = make_survey(tmp_path / "s", 10, [crack((1, 1), (1, 3))])
+    survey = make_survey(tmp_path / "Côte done!", 10, [crack((1, 1), (1, 3))])
     out = exported(survey)
     (out / "notes.txt").write_text("mine")
     (out / STAGING).mkdir()

@@ -61,7 +61,7 @@ def _opened(survey: Path, settings: "RatingSettings") -> Iterator["Run"]:
     from crackline.survey.database import reading
 
     with reading(survey) as database:
-        yield Run(database, settings, str(survey).encode(errors="backslashreplace").decode())
+        yield Run(database, settings, typer.format_filename(survey))
 
 
 def export(
@@ -84,7 +84,7 @@ def export(
     for warning in findings.warnings:
         print(f"crackline: {warning}", file=sys.stderr)
     print(findings.headline)
-    print(f"The report is {out / delivery.REPORT}")
+    print(f"The report is {typer.format_filename(out / delivery.REPORT)}")
 
 
 def compare(

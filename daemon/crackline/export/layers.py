@@ -167,7 +167,9 @@ class Layers:
             post.event: f"not applied: {post.problem}" if post.problem else "applied"
             for post in run.chainage.posts
         }
-        corrections_m = {post.event: post.correction_m for post in run.chainage.posts}
+        corrections_m = {
+            post.event: post.correction_m for post in run.chainage.posts if not post.problem
+        }
         times_ns = _column([event.time_ns for event in run.events], float)
         table = {
             "kind": _column([event.kind for event in run.events]),

@@ -117,7 +117,7 @@ def crack_map(
             alike = cracking[(cracking.type == kind) & (cracking.severity == severity)]
             css = f"crack {TYPES[kind]} {SEVERITIES[severity]}"
             road.append(svg.path(css, crack_lines(alike, start_mm, per_mm)))
-    if framed_mm is not None:
+    if framed_mm is not None and np.ptp(framed_mm) < row_mm:
         road.append(svg.boxes("section", *(framed_mm - start_mm) * per_mm, 0.5, height - 0.5))
     parts = [svg.tag("svg", "", Markup().join(road), x=ROW_MARGIN, width=width, height=height)]
     most = max(round(10 * (stop_mm - start_mm) / row_mm), 1)

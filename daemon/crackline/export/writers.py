@@ -1,6 +1,7 @@
 """Writes layers as CSV, GeoJSON and GeoPackage, a batch of rows at a time."""
 
 import csv
+import os
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -52,10 +53,12 @@ def _features(table: Table, geometry: Array) -> bytes:
     )
 
 
-def _append_geopackage(path: Path, layer: Layer, table: Table, first: bool) -> None:
+def _append_geopackage(folder: Path, layer: Layer, table: Table, first: bool) -> None:
+    # pyogrio reads a path as an address, in which "!" names a member of an archive.
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         pyogrio.raw.write(
-            str(path),
+            f"/proc/self/fd/{descriptor}/{GEOPACKAGE}",
             shapely.to_wkb(layer.geometry),
             [np.ma.getdata(values) for values in table.values()],
             list(table),
@@ -68,7 +71,9 @@ def _append_geopackage(path: Path, layer: Layer, table: Table, first: bool) -> N
             dataset_options={"VERSION": "1.2"},  # Older GIS programs warn of anything newer.
         )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise CracklineError(f"{GEOPACKAGE} could not be written: {error}") from error
+        raise CracklineError(f"{GEOPACKAGE} failed ({error}); is the disk full?") from error
+    finally:
+        os.close(descriptor)
 
 
 class Writer:
@@ -90,7 +95,7 @@ class Writer:
         with path.open("ab") as file:
             file.write(b'{"type":"FeatureCollection","features":[\n' if first else b",\n")
             file.write(_features(table, layer.geometry))
-        _append_geopackage(self._folder / GEOPACKAGE, layer, table, first)
+        _append_geopackage(self._folder, layer, table, first)
 
     def finish(self) -> None:
         for path in self._maps:

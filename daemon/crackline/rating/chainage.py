@@ -1,7 +1,7 @@
 """Turns distance driven into the route's chainage, corrected at reference posts."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from crackline_kernels.array import Array
 POST = "reference_post"
 MAX_DRIFT = 0.01  # Ten times the error of a calibrated encoder.
 MAX_STRETCH = 0.1  # More than this between two posts is a key pressed twice, or far too late.
-_LENGTH = re.compile(r"(-?(?:\d+[.,]?\d*|[.,]\d+))\s*([a-z]*)")
-_KM_PLUS_M = re.compile(r"(\d+)\s*\+\s*(\d{3}(?:[.,]\d+)?)")
+_LENGTH = re.compile(r"(-?(?:\d+(?:\.\d*)?|\.\d+))\s*([a-z]*)")
+_KM_PLUS_M = re.compile(r"(\d+)\s*\+\s*(\d{3}(?:\.\d+)?)")
 _SPELLINGS = {"mile": "mi", "miles": "mi"}
 
 
@@ -64,7 +64,7 @@ def _judge(event: Event, expected_m: float, driven_m: float, settings: RatingSet
     else:
         return Post(event, None, None, "it is not a chainage")
     plausible = abs(post_m - expected_m) <= limit_m
-    problem = "" if plausible else "it is too far from the chainage driven"
+    problem = "" if plausible else f"{post_m / 1000:g} km is too far from the chainage driven"
     return Post(event, post_m, post_m - expected_m, problem)
 
 
@@ -85,8 +85,7 @@ def correct_chainage(
             elif all(earlier.problem for earlier in posts):
                 anchors = [(y_mm, post.chainage_m)]  # So soon, it is the start that was wrong.
             else:
-                problem = "it is too soon after the post before"
-                post = Post(event, post.chainage_m, post.correction_m, problem)
+                post = replace(post, problem="it is too soon after the post before")
         posts.append(post)
     anchors_mm, anchors_m = np.array(anchors).T
     return Chainage(sign, anchors_mm, anchors_m, posts)
