@@ -3,8 +3,8 @@
 import hashlib
 import os
 import shutil
-import signal
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -43,20 +43,21 @@ def _refuse_foreign(out: Path, names: list[str]) -> None:
             )
 
 
+def _swap(staging: Path, out: Path, names: list[str]) -> None:
+    """Even if this is killed, it leaves files of one export only, and not the last of them."""
+    for name in reversed(names):
+        (out / name).unlink(missing_ok=True)
+    for name in (MANIFEST, *names):
+        (staging / name).replace(out / name)
+
+
 def _publish(staging: Path, out: Path, names: list[str]) -> None:
     lines = [f"{_digest(staging / name, sync=True)}  {name}\n" for name in names]
     (staging / MANIFEST).write_text("".join(lines))
     _digest(staging / MANIFEST, sync=True)
     _refuse_foreign(out, names)
-    # Even a power cut in these few moments leaves files of one export only, and no last file.
-    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        for name in reversed(names):
-            (out / name).unlink(missing_ok=True)
-        for name in (MANIFEST, *names):
-            (staging / name).replace(out / name)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, held)
+    with ThreadPoolExecutor(1) as thread:  # Ctrl-C waits for it.
+        thread.submit(_swap, staging, out, names).result()
 
 
 @contextmanager

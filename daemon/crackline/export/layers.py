@@ -108,6 +108,7 @@ class Layers:
         # Where nothing was seen there is no figure, and that is not a figure of zero.
         if_seen = np.where(sums.seen_m2 > 0, 1, np.nan)
         if_inspected = np.where(inspected_m + sums.all_crack_m > 0, 1, np.nan)
+        # In the order of the states that follow RATED.
         reasons = ("", "excluded", CONCRETE, "pending", "gap", "lane outside the image")
         off_image_m = road_m[RATED] * np.nan_to_num(1 - ratio(sums.seen_m2, sums.rated_lane_m2))
         reason = np.where(indices.rated, 0, np.vstack([road_m[1:], off_image_m]).argmax(axis=0) + 1)

@@ -17,6 +17,7 @@ from crackline.rating.classifying import Cracking
 from crackline.rating.cracks import polylines
 from crackline.rating.figures import WHEEL_PATHS
 from crackline.rating.run import Run
+from crackline.rating.steps import STEP_MM
 from crackline.road import runs
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
@@ -26,6 +27,7 @@ ROW_MARGIN = 16
 
 
 def track_map(findings: Findings) -> Markup | None:
+    """Return None if the survey has no positions."""
     run, say, every = findings.run, findings.say, sections_per_bar(findings)
     edges_mm = np.append(findings.edges_mm[:-1:every], findings.edges_mm[-1])
     y_mm = np.union1d(edges_mm, np.linspace(edges_mm[0], edges_mm[-1], TRACK_POINTS))
@@ -79,6 +81,7 @@ def _scale_and_north(findings: Findings, per_m: float) -> Iterator[Markup]:
 
 
 def cracking_on(run: Run, ends_mm: Array) -> Cracking | None:
+    """Return None for a stretch that has no frames."""
     parts = list(run.cracking_between(*ends_mm))
     return reduce(add, parts) if parts else None
 
@@ -110,9 +113,8 @@ def crack_map(
     left, right = (run.coverage.unrated_mm().clip(start_mm, stop_mm).T - start_mm) * per_mm
     road.append(svg.boxes("hatched", left[right > left], right[right > left], 0, height))
     if cracking:
-        cracking = cracking[
-            np.abs(cracking.middle.imag - ends_mm.mean()) < np.ptp(ends_mm) / 2 + 50
-        ]
+        along_mm = cracking.middle.imag
+        cracking = cracking[(along_mm > start_mm - STEP_MM) & (along_mm < stop_mm + STEP_MM)]
         for kind, severity in np.unique([cracking.type, cracking.severity], axis=1).T:
             alike = cracking[(cracking.type == kind) & (cracking.severity == severity)]
             css = f"crack {TYPES[kind]} {SEVERITIES[severity]}"

@@ -119,9 +119,9 @@ def align(a: Run, b: Run, method: Method | None, advance: Advance) -> Alignment:
         found = Alignment("cracks", *knots_mm)
         if by_gnss:
             return replace(found, apart_mm=_off_track_mm(a, b, found))
-        tails_mm = np.insert(
-            found.to_a(b.ends_mm).clip(*a.ends_mm), 1, found.a_mm[[0, -1]]
-        ).reshape(2, 2)
+        # Without fixes, only cracks that stop matching can show that the runs have parted.
+        start_mm, stop_mm = found.to_a(b.ends_mm).clip(*a.ends_mm)
+        tails_mm = np.array([(start_mm, found.a_mm[0]), (found.a_mm[-1], stop_mm)])
         apart = [ours.telling(mm) and theirs.telling(found.to_b(mm)) for mm in tails_mm]
         return replace(found, apart_mm=tails_mm[apart])
     if method == "cracks" or (ours.telling(a.ends_mm) and theirs.telling(b.ends_mm)):

@@ -18,7 +18,7 @@ WHEEL_PATHS = (1, 3)  # Zones 2 and 4.
 class Sums(Columns):
     """One row for each section. Every column adds up, so sections can be pooled."""
 
-    road_m: Array  # By the states of `coverage`.
+    road_m: Array  # By state: rated, excluded, on concrete, pending and gap.
     tracked_m: Array  # Where markings gave the lane.
     lane_m2: Array
     rated_lane_m2: Array  # The whole lane on rated road,
