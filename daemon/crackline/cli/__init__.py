@@ -8,7 +8,17 @@ import sys
 
 import typer
 
-from crackline.cli import calibrate, controls, detect, drive, fitting, services, surveys, vehicle
+from crackline.cli import (
+    calibrate,
+    controls,
+    delivering,
+    detect,
+    drive,
+    fitting,
+    services,
+    surveys,
+    vehicle,
+)
 from crackline.errors import CracklineError
 
 app = typer.Typer(
@@ -28,6 +38,8 @@ for command in (
     surveys.recover,
     services.log,
     services.monitor,
+    delivering.export,
+    delivering.compare,
     fitting.evaluate,
     drive.bench,
     fitting.train,
