@@ -1,10 +1,13 @@
 """The logger as a process, on a real socket."""
 
+import signal
 import socket
+import sqlite3
 import stat
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from threading import Event, Timer
 
 import msgspec
 import pytest
@@ -12,11 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crackline import bus, messages
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, NotYetError
 from crackline.logger.child import Logger, logger_for
 from crackline.logger.client import OpenSurvey
+from crackline.logger.service import _Logger
 from crackline.messages import FrameResult, PackedFragment, SurveyEnded
-from crackline.survey.spool import spooled
+from crackline.survey.spool import Spool, spooled
 from helpers import STARTED, background, crackline, crackline_json, query, wait_until
 
 FRAME = FrameResult(0, 2000, [], [], b"", 0, 0)
@@ -108,7 +112,7 @@ def test_messages_wait_on_the_disk_for_a_logger_that_starts_late(folder):
     with closing(OpenSurvey(folder / "s", service, STARTED)) as survey:
         for n in range(100):
             survey.send(frame(n))
-        assert not survey.end("complete", lambda: 0.2)
+        assert not survey.end("complete", Event(), 0.2)
         with pytest.raises(CracklineError, match="in use by another"):
             OpenSurvey(folder / "s", service, STARTED)
     assert len(list(spooled(folder / "s"))) == 101
@@ -119,20 +123,47 @@ def test_messages_wait_on_the_disk_for_a_logger_that_starts_late(folder):
         closing(OpenSurvey(folder / "s", service, None)) as survey,
     ):
         assert survey.ledger.end == 200_000
-        assert survey.end("interrupted", lambda: 60)
+        assert survey.end("interrupted", Event(), 60)
     status = crackline_json("status", folder / "s")
     assert (status["inspected_m"], status["outcome"]) == (200, "complete")
     assert not (folder / "s" / "spool").exists()
 
 
-def test_a_command_s_own_logger_is_replaced_when_it_dies(folder):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_command_s_own_logger_is_replaced_when_it_dies(folder, number):
     with logger_for(folder) as child, closing(OpenSurvey(folder, child, STARTED)) as survey:
         for n in range(300):
             survey.send(frame(n))
         wait_until(lambda: survey.outbox.waiting < 280)
-        child._process.kill()
-        assert survey.end("complete", lambda: 60)
+        child._process.send_signal(number)
+        assert survey.end("complete", Event(), 60)
     assert query(folder, "SELECT count(*), sum(lines) FROM frames") == [(300, 600_000)]
+
+
+def test_a_survey_that_cannot_be_opened_for_now_loses_no_message(folder, logger):
+    _, ask = logger
+    assert not ask(STARTED).error
+    assert not ask(SurveyEnded("stopped")).error
+    sound = (folder / "survey.sqlite").read_bytes()
+    (folder / "survey.sqlite").write_bytes(b"junk" * 1000)
+    with closing(_Logger(folder, single=True)) as later:
+        with pytest.raises(NotYetError):
+            later.handle(messages.Message(1, 1, FRAME))
+        (folder / "survey.sqlite").write_bytes(sound)
+        later.handle(messages.Message(1, 1, FRAME))
+    assert query(folder, "SELECT lines FROM frames") == [(2000,)]
+
+
+def test_stopping_on_a_full_disk_keeps_the_results_until_there_is_room(folder, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with closing(OpenSurvey(folder, Logger(folder / "socket"), STARTED, live=True)) as survey:
+        monkeypatch.setattr(Spool, "commit", full)
+        survey.send(FRAME)
+        Timer(0.6, monkeypatch.undo).start()
+        assert not survey.end("complete", Event(), 0)
+        assert FRAME in spooled(folder)
 
 
 def test_a_file_in_the_socket_s_place_is_kept(tmp_path):

@@ -4,6 +4,7 @@ import http.client
 import json
 import subprocess
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import cv2
@@ -15,10 +16,12 @@ from crackline.cabin.journey import Journey
 from crackline.cabin.optical import Optics
 from crackline.cabin.outlines import shrunk
 from crackline.clock import Clock
+from crackline.logger.client import OpenSurvey
 from crackline.messages import FrameResult
 from crackline.optics import Scale
-from crackline.road import Fix
+from crackline.road import Fix, Stamp
 from crackline.survey.ledger import Ledger
+from crackline.survey.settings import RatingSettings
 from helpers import (
     METRES_PER_DEGREE_EAST,
     STARTED,
@@ -156,6 +159,13 @@ def test_five_viewers_one_of_them_stalled_change_no_result(tmp_path):
     )
 
 
+def a_survey():
+    ledger, outbox = Ledger(0), SimpleNamespace(secure=lambda _: True)
+    survey = SimpleNamespace(started=STARTED, ledger=ledger, send=ledger.add, outbox=outbox)
+    survey.chainage = partial(OpenSurvey.chainage, survey)
+    return survey
+
+
 def kinds(**readings):
     return [alert.kind for alert in alerts_of(Readings(**readings), [])]
 
@@ -192,8 +202,8 @@ def test_alerts_come_most_severe_first():
     ]
 
 
-def streak(road, wander_px=0):
-    shade = 1 - 0.3 * np.exp(-(((np.arange(800) - 300 - wander_px) / 8) ** 2))
+def streak(road, wander_px=0, sigma_px=8):
+    shade = 1 - 0.3 * np.exp(-(((np.arange(800) - 300 - wander_px) / sigma_px) ** 2))
     return (road * shade).astype(np.uint8)
 
 
@@ -209,11 +219,12 @@ def streak(road, wander_px=0):
             ["focus"],
         ),
         (lambda road, n: streak(road), ["lens"]),
+        (lambda road, n: streak(road, sigma_px=50), ["lens"]),
         (lambda road, n: streak(road, wander_px=6 * n), []),
     ],
 )
 def test_the_picture_raises_the_right_alert(spoil, expected):
-    optics = Optics(Scale())
+    optics = Optics(Scale(1, 8))
     for n in range(16):
         pixels = spoil(sound_road(2000), n)
         optics.judge(pixels, shrunk(pixels, 2))
@@ -223,8 +234,22 @@ def test_the_picture_raises_the_right_alert(spoil, expected):
 
 @pytest.mark.parametrize(("lines_per_fix", "expected"), [(5000, []), (4850, ["drift"])])
 def test_a_slipping_encoder_raises_an_alert(lines_per_fix, expected):
-    journey = Journey(SimpleNamespace(started=STARTED, ledger=Ledger(0)), 0, Clock(), live=False)
+    journey = Journey(a_survey(), 0, Clock(), False, RatingSettings())
     for n in range(150):
         fix = Fix(n * 2 * 10**8, 0, 50, 8 + 5 * n / METRES_PER_DEGREE_EAST, 1, 25, 90)
         list(journey.follow([np.zeros((lines_per_fix, 1)), fix]))
     assert kinds(drift_share=journey.drift_share) == expected
+
+
+def test_a_post_corrects_the_chainage_and_gnss_places_an_event_while_no_lines_come():
+    clock = Clock()
+    journey, now_ns = Journey(a_survey(), 0, clock, True, RatingSettings()), clock.now_ns()
+    for n in range(51):
+        time_ns = now_ns - (50 - n) * 10**9
+        lines = [Stamp(25_000 * n, time_ns), np.zeros((25_000, 1))] * (0 < n <= 40)
+        fix = Fix(time_ns, 0, 50, 8 + 25 * n / METRES_PER_DEGREE_EAST, 1, 25, 90)
+        list(journey.follow([*lines, fix]))
+    now_s = (now_ns - clock.offset_ns) / 1e9
+    assert journey.key("reference_post", "0,51", now_s - 30).endswith("corrected by +10.0 m.")
+    assert "NOT APPLIED" in journey.key("reference_post", "77", now_s - 20)
+    assert journey.key("note", "", now_s) == "Note at 1,260.0 m, estimated from GNSS."

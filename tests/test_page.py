@@ -98,10 +98,11 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
             # The press is what counts, however long its message takes.
             page.route("**/command", lambda route: (time.sleep(1), route.continue_()), times=1)
             before = rig.progress("line")
-            page.keyboard.press("1")
+            page.keyboard.press("2")
             after = rig.progress("line")
-            expect(page.locator("#toast")).to_contain_text("Reference post at 4,9")
-            page.fill("#note", HOSTILE)
+            expect(page.locator("#toast")).to_contain_text("Rail crossing at 4,9")
+            page.keyboard.press("F8")
+            page.keyboard.type(HOSTILE)
             page.tap("text=Roadworks")
             expect(page.locator("#keys [aria-pressed=true]")).to_contain_text("Roadworks")
 
@@ -120,8 +121,9 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
             expect(page.locator("#alert-title")).to_have_text("Resumed after a restart")
             page.keyboard.press("Escape")
             expect(page.locator("#alert-title")).to_have_text("Nearly too fast")
-            rig.end("monitor")
+            rig.processes["monitor"].suspend()
             expect(page.locator("#alert-title")).to_have_text("No signal from the monitor")
+            rig.end("monitor")
             rig.start("monitor")
             expect(page.locator("#mode")).to_have_text("Surveying")
             expect(page.locator("#veil")).to_be_hidden()
@@ -142,7 +144,7 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
         post, works = query(
             rig.survey, "SELECT kind, detail, line FROM events ORDER BY time_ns LIMIT 2"
         )
-        assert (post[:2], works[:2]) == (("reference_post", ""), ("roadworks_start", HOSTILE))
+        assert (post[:2], works[:2]) == (("rail_crossing", ""), ("roadworks_start", HOSTILE))
         assert before - 300 <= post[2] <= min(after + 300, works[2] - 2000)
 
 

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -123,14 +124,14 @@ def test_every_message_is_committed_once_whatever_befalls_the_logger(fates):
 
     with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
         patch.setattr(outbox, "RESEND_S", 0.05)
-        folder, done = Path(name), threading.Event()
+        folder, done = Path(name), Event()
         service, thread = Logger(folder / "socket"), threading.Thread(target=serve)
         thread.start()
         try:
             with closing(OpenSurvey(folder, service, STARTED)) as survey:
                 for n in range(40):
                     survey.send(FrameResult(100 * n, 100, [], [CRACK]))
-                assert survey.end("complete", lambda: 60)
+                assert survey.end("complete", Event(), 60)
         finally:
             done.set()
             thread.join()

@@ -17,12 +17,14 @@ from crackline.calibration import Calibration
 from crackline.cli.surveying import Crew, Drive
 from crackline.clock import boot_id
 from crackline.config import load_config
-from crackline.logger.child import logger_for
+from crackline.logger.child import Logger, logger_for
 from crackline.logger.client import OpenSurvey
+from crackline.messages import FixReceived, FrameResult
 from crackline.recording import syncing
 from crackline.recording.segment import read_entries
-from crackline.recovery.resuming import judge_absence
-from crackline.road import Fix, Frame, Route
+from crackline.recovery.resuming import judge_absence, last_seen
+from crackline.road import Fix, Frame, Route, Stamp
+from crackline.sources.camera.chainage import Chainage
 from crackline.sources.folder import FolderSource
 from crackline.survey import database
 from crackline.survey.rejections import set_rejected
@@ -63,7 +65,7 @@ def made(tmp_path_factory):
         closing(OpenSurvey(folder / "hurried", logger, crew.started(source, 0, Route()))) as survey,
     ):
         crew.drive(survey, Drive(source, source.items(), 0, stop, record=True))
-        survey.end("complete", lambda: 60)
+        survey.end("complete", Event(), 60)
     return folder
 
 
@@ -108,7 +110,7 @@ def test_a_segment_that_was_moved_loses_nothing_unless_that_is_accepted(hurried)
     (hurried / "scan" / "000001.mcap").unlink()
     assert "000001.mcap is missing" in crackline("recover", hurried, code=1).stderr
     status = crackline_json("status", hurried, code=3)
-    assert (status["pending_m"], status["gap_m"]) == (1.5, 0)
+    assert (status["pending_m"], status["gap_m"]) == (2, 0)
     assert crackline_json("recover", hurried, "--accept-loss")["gap_m"] == 1.5
 
 
@@ -209,7 +211,28 @@ def east(metres, seconds, **changes):
 def test_a_survey_resumes_only_soon_and_in_the_right_place(same_boot, seconds, fix, misfit):
     ago_ns = seconds * 10**9
     times = (0, time.time_ns() - (10**15 if same_boot else ago_ns), time.monotonic_ns() - ago_ns)
-    custody = Custody(STARTED, True, None, *times, boot_id() if same_boot else "another")
+    custody = Custody(STARTED, True, None, False, *times, boot_id() if same_boot else "another")
     absence = judge_absence(custody, EAST, fix)
     assert misfit in absence.misfit if misfit else absence.misfit is None
     assert misfit or absence.seconds == pytest.approx(40, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("with_gnss", "parked", "gap_m"), [(True, False, 1625), (False, False, 1625), (False, True, 0)]
+)
+def test_the_restart_gap_includes_road_that_passed_unscanned_before_the_crash(
+    tmp_path, with_gnss, parked, gap_m
+):
+    """The lines stop at 10 s, the daemon dies at 70 s, and the lines come again at 75 s."""
+    fixes = [east(25 * n, n, time_ns=n * 10**9) for n in range(76)] * with_gnss
+    with closing(OpenSurvey(tmp_path, Logger(tmp_path / "absent"), STARTED)) as survey:
+        stamps = [Stamp(25_000 * n, n * 10**9) for n in range(11)]
+        for body in (FrameResult(0, 250_000, [], [], stamps=stamps), *map(FixReceived, fixes[:71])):
+            survey.send(body)
+        survey.custody.alive_ns, survey.custody.parked = 70 * 10**9, parked
+        assert survey.outbox.secure(60)
+        (chainage := Chainage(1)).resume(last_seen(survey))
+    for fix in fixes[-1:]:
+        chainage.add_fix(fix)
+    (gap,) = chainage.close_break(75 * 10**9)
+    assert (gap.cause, gap.lines / 1000) == ("restart", pytest.approx(gap_m, abs=1))

@@ -10,6 +10,7 @@ from crackline.road import Frame, Gap, Note, Stamp
 from crackline.sources import Cut, Item, Missing, Standstill, lines_in
 from crackline_kernels.array import Array
 
+MAX_EMPTY_FRAMES = 25  # That are handed over as one.
 Assembled = tuple[Frame, Array | None]
 
 
@@ -70,7 +71,11 @@ class Assembler:
                 and self._gaps[-1].first_line <= self._top
                 and full <= end
             ):
-                # Kilometres of gap must not cost the reader a frame's memory traffic each 2 m.
+                # Kilometres of gap must not cost the reader a frame's memory traffic each 2 m,
+                # nor hold up the road after them with thousands of frames.
+                if not self._cuts:
+                    more = min((end - full) // self._frame_lines, MAX_EMPTY_FRAMES - 1)
+                    stop, full = (line + more * self._frame_lines for line in (stop, full))
                 frame, self._end = self._take_frame(stop, self._slot[:0]), full
                 self._slot[: full - self._top] = 0
                 yield frame, None

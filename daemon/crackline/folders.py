@@ -1,4 +1,4 @@
-"""Locks and syncs folders. The kernel drops a lock when its holder dies, so none is stale."""
+"""Locks, syncs and names folders. The kernel drops a lock when its holder dies."""
 
 import fcntl
 import os
@@ -48,3 +48,8 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def name_of(folder: Path) -> str:
+    """A name that is not UTF-8 could go into no message."""
+    return folder.name.encode(errors="replace").decode()

@@ -15,6 +15,7 @@ from crackline.assembly import Assembler
 from crackline.detection.detector import Inspection
 from crackline.road import Frame, Location, Note
 from crackline.sources import Item, Standstill
+from crackline.watchdog import Watchdog
 from crackline_kernels.array import Array
 from crackline_kernels.workspace import Workspace
 
@@ -41,7 +42,9 @@ class Inspector(Protocol):
 
 
 class Recorder(Protocol):
-    problem: str | None
+    @property
+    def faithful(self) -> bool:
+        """Whether a frame that it takes now would be read back unchanged."""
 
     def add_frame(self, frame: Frame, pending: bool) -> Location | None:
         """Return where the frame now is in the recording, if it is."""
@@ -85,6 +88,7 @@ class Pipeline:
         mode: Mode = "exact",
     ) -> None:
         self._detectors, self._recorder, self._mode = detectors, recorder, mode
+        self.watchdog = Watchdog()
         self.viewer: Callable[[Frame], None] | None = None
         self.spare_time: Callable[[Inspector], bool] = lambda _: False
         self._frame_lines, self._margin = frame_lines, detectors[0].margin_lines
@@ -181,7 +185,7 @@ class Pipeline:
             stages = {s for s, most in self._most.items() if self.held[s] < most or slot is None}
             stages -= set() if self.viewer else {"viewer"}
             # A frame that can be inspected later is not worth making the live view late for.
-            safe = self._recorder and not self._recorder.problem and "recorder" in stages
+            safe = self._recorder and self._recorder.faithful and "recorder" in stages
             busy = self.held["detector"] >= len(self._detectors) + SHORT_BACKLOG
             if slot is not None:
                 stages -= {"detector"} if safe and busy else set()
@@ -207,7 +211,9 @@ class Pipeline:
 
     def _next_to_detect(self, detector: Inspector) -> _Job | None:
         while True:
-            if not self._to_detect.empty() or not self.spare_time(detector):
+            with self.watchdog.watching("detector"):
+                worked = self._to_detect.empty() and self.spare_time(detector)
+            if not worked:
                 with suppress(Empty):
                     return self._to_detect.get(timeout=IDLE_POLL_S)
 
@@ -220,13 +226,15 @@ class Pipeline:
 
     def _view(self, viewer: Callable[[Frame], None]) -> None:
         for job in iter(self._to_view.get, None):
-            viewer(job.outcome.frame)
+            with self.watchdog.watching("viewer"):
+                viewer(job.outcome.frame)
             self._finish(job, "viewer")
 
     def _record(self, recorder: Recorder) -> None:
         for job in iter(self._to_record.get, None):
-            if isinstance(job, _Job):
-                job.outcome.location = recorder.add_frame(job.outcome.frame, job.pending)
-                self._finish(job, "recorder")
-            else:
-                recorder.add_note(job)
+            with self.watchdog.watching("recorder"):
+                if isinstance(job, _Job):
+                    job.outcome.location = recorder.add_frame(job.outcome.frame, job.pending)
+                    self._finish(job, "recorder")
+                else:
+                    recorder.add_note(job)

@@ -8,6 +8,7 @@ import numpy as np
 
 from crackline_kernels.array import Array
 
+POST = "reference_post"  # The kind of event that corrects chainage.
 MAX_TEXT = 200
 MAX_CHAINAGE_M = 10_000_000
 
@@ -100,9 +101,6 @@ class Route:
             raise ValueError(f"a route's name, direction and lane take {MAX_TEXT} characters each")
         if not abs(self.start_m) <= MAX_CHAINAGE_M:
             raise ValueError(f"the starting chainage must be within {MAX_CHAINAGE_M:,} m")
-
-    def chainage_m(self, distance_m: float) -> float:
-        return self.start_m + (distance_m if self.rising else -distance_m)
 
 
 @dataclass(frozen=True)

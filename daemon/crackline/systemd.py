@@ -28,6 +28,8 @@ class Pulse:
 
     def __init__(self) -> None:
         notify("READY=1")
+        if usual_us := os.environ.get("WATCHDOG_USEC"):  # A restart in place lengthens it.
+            notify(f"WATCHDOG_USEC={usual_us}")
         self._fed_s = 0.0
 
     def __call__(self) -> None:

@@ -26,6 +26,7 @@ class Readings:
     camera_trouble: str | None = None
     reader_idle_s: float = 0
     unsaved: str | None = None
+    refusal: str | None = None
     losing_road: bool = False
     recording_problem: str | None = None
     speed_kmh: float = 0
@@ -47,7 +48,11 @@ def _road_at_stake(now: Readings) -> Iterator[tuple[str, str, str]]:
     elif now.reader_idle_s > STALLED_S:
         yield "stalled", "Acquisition has stalled", "Stop when it is safe. It restarts by itself."
     if now.unsaved:
-        yield "unsaved", "Results cannot be saved", f"Stop, and free the disk ({now.unsaved})."
+        yield (
+            "unsaved",
+            "Results cannot be saved",
+            f"Pull over and free the disk, leaving this running ({now.unsaved}).",
+        )
     if now.losing_road:
         yield "losing", "Road is being lost", "Slow down. Drive the gaps again."
     if now.grey is not None and now.grey < DARK_BELOW_GREY:
@@ -78,6 +83,8 @@ def _warnings(now: Readings) -> Iterator[tuple[str, str, str]]:
     if now.low_disk_km is not None:
         title = f"Disk low: {now.low_disk_km:.1f} km left"
         yield "disk", title, "Move finished surveys off the disk at the next stop."
+    if now.refusal:
+        yield "refusal", "The logger refused a result", f"Report this ({now.refusal})."
     if now.logger_silent_s > LOGGER_AWAY_S:
         yield (
             "logger",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as NotDoneError
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Literal
@@ -16,7 +16,7 @@ import msgspec
 
 from crackline import bus
 from crackline.cabin import commands
-from crackline.cabin.alerts import Readings, alerts_of
+from crackline.cabin.alerts import STALLED_S, Readings, alerts_of
 from crackline.cabin.feed import Alert, Mode, Status
 from crackline.cabin.settings import EventKey
 from crackline.cabin.underway import Underway
@@ -30,6 +30,7 @@ from crackline.watchdog import Watchdog
 STATUS_S = 0.2
 NOTICE_S = 60.0
 FIRST_FIX_S = 3.0
+RESULT_BYTES_PER_LINE = 100  # On badly cracked road.
 _log = logging.getLogger(__name__)
 
 # What only the daemon's main thread can do, and where it puts its answer.
@@ -88,8 +89,9 @@ class Console:
     def notify(self, alert: Alert, seconds: float = NOTICE_S) -> None:
         self._notices[alert.kind] = (alert, time.monotonic() + seconds)
 
-    def withdraw(self, kind: str) -> None:
-        self._notices.pop(kind, None)
+    def withdraw(self, kind: str, after_s: float = 0) -> None:
+        if kind in self._notices:
+            self.notify(self._notices[kind][0], after_s)
 
     def _publish(self) -> None:
         underway, status = self.underway, self._status()
@@ -107,9 +109,14 @@ class Console:
         vehicle, recorder = self._vehicle, underway.recorder if underway else None
         bytes_per_line = recorder.bytes_per_line if recorder else vehicle.width_px
         with suppress(OSError):
-            if vehicle.recording:
+            if settings := vehicle.recording:
+                if not settings.enabled:
+                    settings, bytes_per_line = (
+                        replace(settings, reserve_gb=0),
+                        RESULT_BYTES_PER_LINE,
+                    )
                 folder = underway.survey.folder if underway else vehicle.surveys
-                lines = max(room_bytes(folder, vehicle.recording), 0) / bytes_per_line
+                lines = max(room_bytes(folder, settings), 0) / bytes_per_line
                 return lines * vehicle.along_mm / 1e6
         return None
 
@@ -125,6 +132,8 @@ class Console:
             readings.low_disk_km = disk_km
         if underway:
             underway.read(readings)
+            if self._watchdog.idle_s("recorder") > STALLED_S:
+                readings.recording_problem = "the disk does not answer"
             self._route = underway.survey.started.route
         notices = [alert for alert, until_s in list(self._notices.values()) if now_s < until_s]
         paused = self.mode == "surveying" and underway and underway.journey.paused
@@ -177,12 +186,14 @@ class Console:
             raise CracklineError("the vehicle check is running; wait for it")
         answer: Future[str] = Future()
         self.orders.put((command, answer))
-        try:
-            return answer.result(commands.PATIENCE_S - commands.MAX_AGE_S)
-        except NotDoneError:
-            if answer.cancel():
-                raise CracklineError("the daemon is busy; try again") from None
-            return "It is under way."
+        for _ in range(round((commands.PATIENCE_S - commands.MAX_AGE_S) / STATUS_S)):
+            with suppress(NotDoneError):
+                return answer.result(STATUS_S)
+            if self.mode == "surveying" and answer.cancel():  # One has resumed meanwhile.
+                break
+        if answer.cancel():
+            raise CracklineError("the daemon is busy; try again")
+        return "It is under way."
 
     def _key(self, underway: Underway, command: commands.Key) -> str:
         keys = {key.kind: key for key in self._vehicle.keys}
@@ -197,7 +208,4 @@ class Console:
             kind += "_end" if is_open else "_start"
         elif command.edge:
             raise CracklineError(f"{kind} is a point, which has no start or end")
-        event, secure = underway.journey.key(kind, command.detail, command.at_s)
-        chainage_m = self._route.chainage_m(event.line * underway.geometry.along_mm / 1000)
-        words = f"{kind.replace('_', ' ').capitalize()} at {chainage_m:,.1f} m"
-        return f"{words}." if secure else f"{words}, but not on the disk yet."
+        return underway.journey.key(kind, command.detail, command.at_s)

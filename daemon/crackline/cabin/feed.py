@@ -28,6 +28,10 @@ class Geometry:
     zone_columns: list[float]
     bands_mm: tuple[float, float]
 
+    @property
+    def line_m2(self) -> float:
+        return self.width_px * self.across_mm * self.along_mm / 1e6
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -51,6 +55,7 @@ class Progress:
     geometry: Geometry
     line: int
     chainage_m: float
+    chainage: list[tuple[float, float]]  # At these lines, and linear between and beyond them.
     speed_kmh: float
     inspected_m: float
     pending_m: float

@@ -13,7 +13,9 @@ from crackline.clock import Clock
 from crackline.gnss.odometer import STALE_S, Odometer
 from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred
-from crackline.road import Event, Fix, Stamp
+from crackline.survey.settings import RatingSettings
+from crackline.sources.camera.chainage import STRAY_M
+from crackline.road import POST, Event, Fix, Stamp
 from crackline.sources import Item, Missing, lines_in
 
 KEPT_BUFFERS = 4000  # Half a minute at full speed.
@@ -24,8 +26,9 @@ SECURE_S = 2.0
 
 
 class Journey:
-    def __init__(self, survey: OpenSurvey, first_line: int, clock: Clock, live: bool) -> None:
+    def __init__(self, survey: OpenSurvey, first_line: int, clock: Clock, live: bool, rating: RatingSettings) -> None:
         self._survey, self._clock, self._live = survey, clock, live
+        self._rating, self.chainage = rating, survey.chainage(rating)
         self._metres_per_line = survey.started.along_mm / 1000
         self.line, self.paused = first_line, PAUSED in survey.ledger.open_stretches()
         # When lines were reached, and how many of them were counted rather than estimated.
@@ -33,6 +36,7 @@ class Journey:
         self._counted, self._lock = 0, threading.Lock()
         self._to_record: deque[Event] = deque()
         self._odometer, self._drift_from = Odometer(), deque[tuple[float, int]]()
+        self._scanning_at: tuple[int, float] | None = None  # A line, and the odometer there.
         self._tracked_m = -TRACK_SPACING_M
         self.track: deque[tuple[float, float]] = deque(maxlen=TRACK_POINTS)
         self.drift_share = 0.0  # By how much the encoder's distance exceeds that of GNSS.
@@ -68,8 +72,11 @@ class Journey:
         self.fix, marks = fix, self._drift_from
         self._odometer.add(fix)
         distance_m = self._odometer.distance_m(fix.time_ns) or 0
+        if self._scanning_at is None or self._scanning_at[0] != self.line:
+            self._scanning_at = (self.line, distance_m)
         if abs(distance_m - self._tracked_m) >= TRACK_SPACING_M:
-            self._tracked_m = distance_m
+            self._scanning_at: tuple[int, float] | None = None  # A line, and the odometer there.
+        self._tracked_m = distance_m
             self.track.append((round(fix.latitude, 6), round(fix.longitude, 6)))
             if marks and distance_m < marks[-1][0]:  # Reversing scans no lines.
                 marks.clear()
@@ -99,14 +106,33 @@ class Journey:
         lines = counted - (self._between(from_s, 0, 2) or 0)
         return 3.6 * lines * self._metres_per_line / max(last_s - from_s, 1e-3)
 
-    def key(self, kind: str, detail: str, at_s: float) -> tuple[Event, bool]:
-        """Store an event where the vehicle was at a time. Say whether it is on the disk yet."""
-        line = self._between(at_s, 0, 1)
+    def unscanned_lines(self, at_s: float) -> int:
+        """Return how far GNSS has the vehicle past its last line, if the camera has stopped."""
+        distance_m = self._odometer.distance_m(round(at_s * 1e9) + self._clock.offset_ns)
+        line, from_m = self._scanning_at or (None, 0)
+        if not self._live or distance_m is None or line != self.line or distance_m - from_m < STRAY_M:
+            return 0
+        return round((distance_m - from_m) / self._metres_per_line) if not self.speed_kmh() else 0
+
+    def chainage_m(self, line: float) -> float:
+        return self.chainage.at_m(1000 * line * self._metres_per_line)
+
+    def key(self, kind: str, detail: str, at_s: float) -> str:
+        """Store an event where the vehicle was at a time. Return what to tell the operator."""
+        scanned, beyond = self._between(at_s, 0, 1), self.unscanned_lines(at_s)
+        line = (self.line if scanned is None else round(scanned)) + beyond
         time_ns = round(min(at_s, time.monotonic()) * 1e9) + self._clock.offset_ns
-        event = Event(time_ns, self.line if line is None else round(line), kind, detail)
-        self._survey.send(EventOccurred(event))
+        self._survey.send(EventOccurred(event := Event(time_ns, line, kind, detail)))
         self._to_record.append(event)
-        return event, self._survey.outbox.secure(SECURE_S)
+        remarks = ["estimated from GNSS"] * bool(beyond)
+        if kind == POST:
+            self.chainage = self._survey.chainage(self._rating)
+            post = next(post for post in self.chainage.posts if post.event == event)
+            problem, change_m = post.problem, post.correction_m
+            remarks.append(f"NOT APPLIED: {problem}" if problem else f"corrected by {change_m:+.1f} m")
+        remarks += ["but not on the disk yet"] * (not self._survey.outbox.secure(SECURE_S))
+        place = f"{kind.replace('_', ' ').capitalize()} at {self.chainage_m(line):,.1f} m"
+        return ", ".join([place, *remarks]) + "."
 
     def pause(self, paused: bool) -> None:
         if paused != self.paused:

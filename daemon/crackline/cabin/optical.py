@@ -16,7 +16,7 @@ SATURATED_GREY = 250
 JUDGED_FRAMES = 9  # The median of these, so that a bridge's shadow raises no alert.
 MIN_JUDGED_LINES = 32
 # No crack keeps to one column for this long, since the vehicle wanders.
-STREAK_M, STREAK_DIP_SHARE, STREAK_SURROUND_COLUMNS = 30.0, 0.1, 51
+STREAK_M, STREAK_DIP_SHARE, STREAK_SURROUND_COLUMNS = 200.0, 0.1, 151
 
 
 def _patches(pixels: Array) -> list[Array]:

@@ -5,6 +5,7 @@ import numpy as np
 
 from crackline.cabin.feed import Geometry, Outline
 from crackline.optics import Scale
+from crackline.rating.chainage import Chainage
 from crackline.road import Fragment
 from crackline.survey.settings import RatingSettings
 from crackline_kernels.array import Array
@@ -17,6 +18,12 @@ def geometry_of(width_px: int, scale: Scale, rating: RatingSettings) -> Geometry
     edges_mm = zones.zone_edges_mm(*zones.lane_edges_mm(width_px * scale.across_mm))
     columns = scale.to_columns(np.array(edges_mm)).tolist()
     return Geometry(width_px, scale.across_mm, scale.along_mm, columns, rating.bands_mm)
+
+
+def knots_of(chainage: Chainage, along_mm: float) -> list[tuple[float, float]]:
+    """Return (line, chainage_m) at each anchor, and a metre beyond the first and the last."""
+    y_mm = np.r_[chainage.anchors_mm[0] - 1000, chainage.anchors_mm, chainage.anchors_mm[-1] + 1000]
+    return list(zip((y_mm / along_mm).tolist(), chainage.at(y_mm).tolist(), strict=True))
 
 
 def outline_of(fragment: Fragment, scale: Scale, rating: RatingSettings, step: int = 1) -> Outline:

@@ -2,17 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
 from crackline.bus import Publisher
 from crackline.cabin.feed import CloseUp, Overlay, Preview
+from crackline.cabin.journey import Journey
 from crackline.cabin.optical import Optics
 from crackline.cabin.outlines import jpeg_of, outline_of, shrunk
 from crackline.detection.detector import Inspection
 from crackline.optics import Scale
-from crackline.road import Fragment, Frame, Route
+from crackline.road import Fragment, Frame
 from crackline.survey.settings import RatingSettings
 
 PREVIEW_PX = 500
@@ -28,15 +28,10 @@ def _area_mm2(fragments: list[Fragment]) -> float:
 
 class Pictures:
     def __init__(
-        self,
-        publisher: Publisher,
-        scale: Scale,
-        route: Route,
-        rating: RatingSettings,
-        scanned_s: Callable[[int], float],
+        self, publisher: Publisher, scale: Scale, rating: RatingSettings, journey: Journey
     ) -> None:
-        self._publisher, self._scale, self._route, self._rating = publisher, scale, route, rating
-        self._scanned_s, self.optics = scanned_s, Optics(scale)
+        self._publisher, self._scale, self._rating = publisher, scale, rating
+        self._journey, self.optics = journey, Optics(scale)
         self.close_up: CloseUp | None = None
         self._held_s = self._held_mm2 = 0.0
 
@@ -49,7 +44,7 @@ class Pictures:
             if not gaps:
                 self.optics.judge(pixels, small)
         if watched:
-            scanned_s = self._scanned_s(frame.first_line + frame.lines)
+            scanned_s = self._journey.scanned_s(frame.first_line + frame.lines)
             self._publisher.publish(Preview(frame.first_line, frame.lines, scanned_s, jpeg, gaps))
 
     def overlay(self, frame: Frame, inspection: Inspection) -> None:
@@ -86,7 +81,7 @@ class Pictures:
             column,
             jpeg_of(frame.pixels[row : row + size[0], column : column + size[1]]),
             [outline_of(each, self._scale, self._rating) for each in crack],
-            self._route.chainage_m(float(middle[1]) / 1000),
+            self._journey.chainage.at_m(middle[1]),
             length_mm / 1000,
             area_mm2 / length_mm,
             self._rating.severity_of(area_mm2 / length_mm),

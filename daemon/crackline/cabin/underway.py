@@ -7,15 +7,19 @@ from threading import Event
 from crackline.cabin.alerts import Readings
 from crackline.cabin.feed import Geometry, Mark, Progress
 from crackline.cabin.journey import Journey
+from crackline.cabin.outlines import knots_of
 from crackline.cabin.pictures import Pictures
+from crackline.folders import name_of
 from crackline.logger.client import OpenSurvey
 from crackline.messages import FrameResult
 from crackline.pipeline import Pipeline
 from crackline.recording.writer import SegmentWriter
+from crackline.road import speed_kmh
 from crackline.sources.camera.source import CameraSource
 from crackline.survey.strip import strip_of
 
 STRIP_BINS, STRIP_BIN_M = 100, 4.0
+RECENT_KNOTS = 8
 LATELY_S = 5.0
 
 
@@ -40,7 +44,8 @@ class Underway:
 
     def read(self, readings: Readings) -> None:
         outbox, optics, now_s = self.survey.outbox, self.pictures.optics, time.monotonic()
-        readings.unsaved = outbox.spool_problem and outbox.problem
+        readings.unsaved = outbox.unsaved
+        readings.refusal = outbox.refusal
         readings.logger_silent_s = outbox.silent_s
         readings.losing_road = now_s - self._lost_s < LATELY_S
         readings.behind = now_s - self._skipped_s < LATELY_S
@@ -52,7 +57,7 @@ class Underway:
         if self.camera:
             readings.camera_trouble = self.camera.trouble
             readings.drift_share = self.journey.drift_share
-            readings.top_speed_kmh = 3.6 * self.camera.top_line_rate_hz * self._line_m
+            readings.top_speed_kmh = speed_kmh(self.camera.top_line_rate_hz * self._line_m, 1)
 
     @property
     def _line_m(self) -> float:
@@ -64,13 +69,15 @@ class Underway:
         bin_lines, line = round(STRIP_BIN_M / line_m), self.journey.line
         stop = (line // bin_lines + 1) * bin_lines
         span = range(stop - STRIP_BINS * bin_lines, stop)
-        line_m2 = line_m * self.geometry.width_px * self.geometry.across_mm / 1000
         return Progress(
-            survey=self.survey.folder.name.encode(errors="replace").decode(),
+            survey=name_of(self.survey.folder),
             route=route,
             geometry=self.geometry,
             line=line,
-            chainage_m=route.chainage_m(line * line_m),
+            chainage_m=self.journey.chainage_m(
+                line + self.journey.unscanned_lines(time.monotonic())
+            ),
+            chainage=knots_of(self.journey.chainage, self.geometry.along_mm)[-RECENT_KNOTS:],
             speed_kmh=round(self.journey.speed_kmh(), 1),
             inspected_m=ledger.lines["inspected"] * line_m,
             pending_m=ledger.lines["pending"] * line_m,
@@ -81,6 +88,6 @@ class Underway:
             exposure_us=self.camera.exposure_us if self.camera else None,
             stretches=ledger.open_stretches(),
             marks=[Mark(e.line, e.kind, e.detail) for e in list(ledger.events) if e.line in span],
-            strip=strip_of(ledger.recent(), span, STRIP_BINS, line_m2),
+            strip=strip_of(ledger.recent(), span, STRIP_BINS, self.geometry.line_m2),
             track=list(self.journey.track),
         )

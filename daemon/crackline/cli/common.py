@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from crackline.config import Config
     from crackline.optics import Scale
 
-UNFINISHED_EXIT_CODE, STOPPED_EXIT_CODE = 3, 130
+FAULTED_EXIT_CODE = 3  # The command worked, and found fault with a survey. 1 and 2 are errors.
+STOPPED_EXIT_CODE = 130
 
 
 class Method(str, Enum):

@@ -1,7 +1,6 @@
 """`crackline control`: the cabin's controls, on the command line."""
 
 import json
-import os
 import time
 from enum import Enum
 from pathlib import Path
@@ -21,11 +20,11 @@ class Edge(str, Enum):
 
 
 def _entered_s() -> float:
-    """Return when this process began. The vehicle covers metres while Python starts."""
-    ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
-    return time.monotonic() - (
-        time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-    )
+    """Return when this command was entered. The vehicle covers metres while Python starts.
+
+    The process's age would include whatever a script had waited for before it became this command.
+    """
+    return time.monotonic() - time.process_time()
 
 
 def _ask(config: Path | None, name: str, at_s: float | None = None, **fields: Any) -> str:

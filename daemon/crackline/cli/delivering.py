@@ -12,13 +12,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, JsonOption, configure, number, progress
+from crackline.cli.common import (
+    FAULTED_EXIT_CODE,
+    ConfigOption,
+    JsonOption,
+    configure,
+    number,
+    progress,
+)
 
 if TYPE_CHECKING:
     from crackline.rating.run import Run
     from crackline.survey.settings import RatingSettings
-
-FAILED = 3  # The exit status of a comparison that is out of tolerance. 1 and 2 are errors.
 
 
 class Units(str, Enum):
@@ -114,4 +119,4 @@ def compare(
         comparison = comparing.compare(first, second, align.value if align else None, advance)
         record = changes.record(comparison, first, second)
     print(json.dumps(record) if as_json else changes.text(record, settings.units))
-    raise typer.Exit(0 if record["passed"] else FAILED)
+    raise typer.Exit(0 if record["passed"] else FAULTED_EXIT_CODE)

@@ -72,8 +72,10 @@ def replay(
     ],
     survey: Annotated[Path, typer.Option(metavar="DIR", help="The survey to create.")],
     speed: Annotated[str, typer.Option(metavar="KMH|max|recorded", help="The pace.")] = "max",
-    from_m: Annotated[float, typer.Option("--from", metavar="M", help="First chainage.")] = 0,
-    to_m: Annotated[float | None, typer.Option("--to", metavar="M", help="Last chainage.")] = None,
+    from_m: Annotated[
+        float, typer.Option("--from", metavar="M", help="Metres from its start.")
+    ] = 0,
+    to_m: Annotated[float | None, typer.Option("--to", metavar="M", help="Likewise.")] = None,
     record: Annotated[bool, typer.Option("--record", help="Record the frames too.")] = False,
     gnss: Annotated[Path | None, typer.Option(metavar="FILE", help="An NMEA log.")] = None,
     monitor: Annotated[bool, typer.Option("--monitor", help="Show it on the monitor.")] = False,

@@ -18,15 +18,17 @@ from crackline.config import Config
 from crackline.systemd import notify
 from crackline.watchdog import Watchdog
 
-HUNG_VARIABLE = "CRACKLINE_HUNG_STAGE"
+HUNG_VARIABLE = "CRACKLINE_HUNG_STAGES"
+START_UP_US = 900_000_000
 MAX_QUITTING_S = 4.5
 _log = logging.getLogger(__name__)
 
 
 def after_a_hang(config: Config) -> tuple[Config, Alert | None]:
     """A detector that hung may have a faulty GPU, so its successor uses the CPU."""
-    stage = os.environ.get(HUNG_VARIABLE)
-    if stage == "detector":
+    stages = os.environ.get(HUNG_VARIABLE, "").split()
+    stage = stages[-1] if stages else None
+    if "detector" in stages:
         config = config.model_copy(update={"detection": replace(config.detection, device="cpu")})
     action = "Carry on. If it recurs, report the log."
     return config, Alert("hung", False, f"Restarted: the {stage} hung", action) if stage else None
@@ -37,8 +39,10 @@ def _restart(stage: str) -> NoReturn:
     for path in Path("/proc/self/fd").iterdir():  # Libraries leave theirs open across an exec.
         with suppress(OSError):
             os.set_inheritable(int(path.name), int(path.name) <= 2)
+    notify(f"WATCHDOG_USEC={START_UP_US}")  # Its successor may have kernels to compile.
+    others = set(os.environ.get(HUNG_VARIABLE, "").split()) - {stage}
     command = [sys.executable, "-m", "crackline", *sys.argv[1:]]
-    os.execve(sys.executable, command, {**os.environ, HUNG_VARIABLE: stage})
+    os.execve(sys.executable, command, {**os.environ, HUNG_VARIABLE: " ".join([*others, stage])})
 
 
 @contextmanager

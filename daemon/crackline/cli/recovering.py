@@ -1,6 +1,5 @@
 """Repairs a survey, and inspects its pending frames as the survey itself would have."""
 
-import math
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from crackline.cli.surveying import Crew
 from crackline.config import Config, stored_config
 from crackline.errors import CracklineError
 from crackline.logger.child import logger_for
-from crackline.logger.client import QUITTING_PATIENCE_S, OpenSurvey
+from crackline.logger.client import OpenSurvey
 from crackline.messages import SurveyStarted
 from crackline.recording.format import segment_numbers, segment_path
 from crackline.recording.segment import DamagedSegmentError, read_header
@@ -38,7 +37,7 @@ def _crew_of(survey: OpenSurvey, config: Config) -> Crew:
     settings = was.model_copy(update={"detection": detection, "workers": config.workers})
     stored = started.calibration_json
     calibration = Calibration.decode(stored, survey.folder) if stored else Calibration()
-    crew = Crew(settings, calibration, started.width_px)
+    crew = Crew(settings, calibration, started.width_px, alert=lambda _: None)  # It is logged.
     if crew.backend.models.sha256 != started.model_sha256:
         raise CracklineError(
             f"{survey.folder} was begun with another model; name that one in detection.models, "
@@ -64,4 +63,4 @@ def recover_survey(
                 if problem and survey.ledger.pending_frames:
                     raise CracklineError(problem)
         finally:
-            survey.end("interrupted", lambda: QUITTING_PATIENCE_S if stop.is_set() else math.inf)
+            survey.end("interrupted", stop)

@@ -21,7 +21,7 @@ from crackline.gnss.nmea import read_fixes
 from crackline.gnss.odometer import track_lines
 from crackline.images import SUFFIXES, write_png
 from crackline.logger.child import logger_for
-from crackline.logger.client import QUITTING_PATIENCE_S, OpenSurvey
+from crackline.logger.client import OpenSurvey
 from crackline.messages import Outcome
 from crackline.optics import Scale
 from crackline.pipeline import Mode
@@ -136,13 +136,13 @@ class Replay:
         scale, stop = self.calibration.scale(settings.scale), quit.stop
         items, first_line = self.playback.items(source, scale, stop)
         # Frames may be left for later only where they would be read back unchanged.
-        lossless = self.record and settings.recording.compression != "jpeg"
+        lossless = self.record and settings.recording.lossless
         mode: Mode = "paced" if lossless and self.playback.pace != "max" else "exact"
         refuse_existing(folder)
         with ExitStack() as stack:
             logger, cabin = stack.enter_context(logger_for(folder)), None
             if monitor:
-                recording = replace(settings.recording, reserve_gb=0, warn_below_km=0)
+                recording = replace(settings.recording, enabled=True, reserve_gb=0, warn_below_km=0)
                 vehicle = Vehicle(
                     "simulation" if source.simulated else "replay",
                     folder,
@@ -163,7 +163,7 @@ class Replay:
                 drive = Drive(source, items, first_line, stop, self.record, mode)
                 figures = crew.drive(survey, drive, cabin.console if cabin else None)
                 outcome: Outcome = "stopped" if stop.is_set() else "complete"
-                survey.end(outcome, lambda: QUITTING_PATIENCE_S if quit.is_set() else math.inf)
+                survey.end(outcome, quit)
             finished(figures, stop)
             whole = not stop.is_set()
             if cabin:

@@ -38,10 +38,15 @@ def log(
     if socket is None:
         folder.mkdir(parents=True, exist_ok=True)
         socket = folder / "logger.sock"
+    orphaned, single = Event(), survey is not None
     if child:
-        stop_with_input(stop)
-    serve(folder, survey is not None, socket, lambda: not stop.is_set())
-    if child and stop.is_set():  # Its parent may have died.
+        stop_with_input(orphaned)
+
+    def wanted(ended: bool) -> bool:
+        return not (stop.is_set() or orphaned.is_set() or (ended and single and not child))
+
+    serve(folder, single, socket, wanted)
+    if orphaned.is_set():  # Its parent may have died.
         with suppress(OSError):
             socket.parent.rmdir()
 
@@ -58,6 +63,7 @@ def monitor(
     from crackline.bus import socket_folder
     from crackline.monitor.archive import Archive
     from crackline.monitor.server import serve
+    from crackline.monitor.settings import MonitorSettings
     from crackline.survey.database import reading
     from crackline.systemd import log_as_service
 
@@ -72,4 +78,6 @@ def monitor(
                 pass
     archive = Archive(None if child else settings.surveys, surveys or [])
     sockets = child or socket_folder(settings.sockets, settings.surveys)
-    serve(settings.monitor, settings.rating, sockets, archive, stop, any_port=child is not None)
+    # A replay's own page is for this computer, and must open without a token.
+    served = MonitorSettings(port=settings.monitor.port) if child else settings.monitor
+    serve(served, settings.rating, sockets, archive, stop, any_port=child is not None)

@@ -4,25 +4,26 @@ import logging
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from crackline.errors import CracklineError
-from crackline.folders import is_held
+from crackline.folders import is_held, name_of
 from crackline.survey.database import SPOOL_FOLDER
-from crackline.survey.spool import custody_of
+from crackline.survey.spool import Custody, custody_of
 from crackline.systemd import environment_for_child
 
-RETRY_S = 120.0
+RETRY_S = 30.0
 _log = logging.getLogger(__name__)
 
 
-def unsettled_in(surveys: Path) -> list[Path]:
+def unsettled_in(surveys: Path) -> dict[Path, Custody]:
     """Return the camera's surveys that have work left, and that nobody is working on."""
-    found = []
+    found = {}
     for spool in sorted(surveys.glob(f"*/{SPOOL_FOLDER}")):
         try:
             if not is_held(spool) and (custody := custody_of(spool.parent)) and custody.live:
-                found.append(spool.parent)
+                found[spool.parent] = custody
         except (CracklineError, OSError) as error:  # One damaged survey must not stop the next.
             _log.error("%s", error)
     return found
@@ -32,18 +33,21 @@ class Settler:
     def __init__(self, config_file: Path | None) -> None:
         self._options = [f"--config={config_file}"] if config_file else []
         self._due_s: dict[Path, float] = {}
+        self._retry_s = RETRY_S
         self._running: tuple[Path, subprocess.Popen[bytes]] | None = None
 
-    def add(self, surveys: list[Path]) -> None:
+    def add(self, surveys: Iterable[Path]) -> None:
         self._due_s = dict.fromkeys(surveys, 0.0) | self._due_s
 
     def work(self) -> str | None:
         """Return the name of the survey in hand."""
         if self._running and (status := self._running[1].poll()) is not None:
             survey, self._running = self._running[0], None
-            self._due_s[survey] = time.monotonic() + RETRY_S
+            self._due_s[survey] = time.monotonic() + self._retry_s
             if status == 0 or not (survey / SPOOL_FOLDER).exists():
                 del self._due_s[survey]
+            else:
+                self._retry_s *= 2
         due = [survey for survey, due_s in self._due_s.items() if due_s <= time.monotonic()]
         if due and not self._running:
             folder = str(due[0].absolute())
@@ -52,7 +56,7 @@ class Settler:
                 command, stdout=subprocess.DEVNULL, env=environment_for_child()
             )
             self._running = (due[0], child)
-        return self._running[0].name.encode(errors="replace").decode() if self._running else None
+        return name_of(self._running[0]) if self._running else None
 
     def interrupt(self) -> None:
         """The road comes first. Whatever has been inspected is kept."""

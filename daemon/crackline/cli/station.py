@@ -12,7 +12,7 @@ from queue import Empty
 from threading import Timer
 
 from crackline.cabin import commands
-from crackline.cabin.console import Console, Order
+from crackline.cabin.console import NOTICE_S, Console, Order
 from crackline.cabin.feed import Alert
 from crackline.cabin.optical import set_up_picture
 from crackline.cli.common import Quit, new_survey_folder
@@ -22,12 +22,12 @@ from crackline.doctor import examine, last_report, save_report
 from crackline.errors import CracklineError
 from crackline.gnss.receiver import Receiver
 from crackline.logger.child import logger_for
-from crackline.logger.client import QUITTING_PATIENCE_S, OpenSurvey
+from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred, Outcome, SurveyStarted
 from crackline.recovery.repair import repair
 from crackline.recovery.resuming import judge_absence, last_seen
-from crackline.road import Event, Fix, Route
-from crackline.sources import Item
+from crackline.road import Event, Fix, Route, Stamp
+from crackline.sources import Item, Standstill
 from crackline.sources.camera.interface import CameraError
 from crackline.sources.camera.parked import run_free
 from crackline.sources.camera.pylon import PylonCamera
@@ -57,43 +57,49 @@ class Plan:
         return self.survey is not None or self.seconds is not None
 
 
+class _ClosedError(CracklineError):
+    pass
+
+
 class Station:
     def __init__(
         self, plan: Plan, crew: Crew, console: Console, gnss: Receiver, quit: Quit
     ) -> None:
         self._plan, self._crew, self._console, self._gnss = plan, crew, console, gnss
         self._config, self._quit = crew.config, quit
-        self._settler = Settler(plan.config_file)
+        self._settler, self._booting = Settler(plan.config_file), True
 
     def serve(self) -> None:
         with closing(self._settler):
-            self._boot()
-            while not self._plan.single and (order := self._next_order()):
-                self._carry_out(order)
+            while not self._quit.is_set():
+                if self._booting:
+                    self._boot()
+                if self._plan.single and not self._booting:
+                    return
+                if order := self._next_order():
+                    self._carry_out(order)
 
     def _boot(self) -> None:
         """A service keeps trying a camera that is slower to start than the computer."""
-        while not self._quit.is_set():
-            try:
-                if not self._resume() and self._plan.at_once:
-                    self._start(self._config.route)
-                return
-            except CameraError as error:
-                if not self._config.start_at_boot and self._plan.at_once:
-                    raise
-                _log.error("%s. Trying again.", error)
-                self._console.camera_trouble, self._console.mode = "camera_away", "starting"
-                self._quit.wait(CAMERA_RETRY_S)
-            finally:
-                self._console.underway = None
+        try:
+            if not self._resume() and self._plan.at_once:
+                self._console.withdraw("closed", after_s=NOTICE_S)
+                self._start(self._config.route)
+            self._booting, self._console.camera_trouble = False, None
+        except CameraError as error:
+            if not self._config.start_at_boot and self._plan.at_once:
+                raise
+            _log.error("%s. Trying again.", error)
+            self._console.camera_trouble = "camera_away"
 
     def _next_order(self) -> Order | None:
-        """Wait, and use the time to finish earlier surveys."""
-        console = self._console
+        """Wait, and use the time to finish earlier surveys, unless one may yet be resumed."""
+        console, retry_s = self._console, time.monotonic() + CAMERA_RETRY_S
         console.mode, console.underway = "idle", None
-        self._settler.add(unsettled_in(self._config.surveys))
+        if not self._booting:
+            self._settler.add(unsettled_in(self._config.surveys))
         with self._crew.watchdog.watching("station") as progressed:
-            while not self._quit.is_set():
+            while not self._quit.is_set() and not (self._booting and time.monotonic() > retry_s):
                 progressed()
                 console.catching_up = self._settler.work()
                 with suppress(Empty):
@@ -106,8 +112,11 @@ class Station:
 
     def _carry_out(self, order: Order) -> None:
         command, answer = order
+        self._console.withdraw("failed")
         try:
             if isinstance(command, commands.Start):
+                self._console.mode = "starting"
+                self._booting = False
                 self._console.withdraw("closed")
                 self._start(command.route, answer)
             elif isinstance(command, commands.Examine):
@@ -120,11 +129,14 @@ class Station:
             if not answer.done():
                 answer.set_exception(CracklineError(str(error)))
             else:
-                self._console.notify(Alert("failed", True, "That has stopped", f"{error}."))
+                what = {commands.Start: "survey", commands.SetUp: "camera"}.get(
+                    type(command), "check"
+                )
+                alert = Alert("failed", True, f"The {what} has stopped", f"{error}.")
+                self._console.notify(alert, math.inf)
 
     def _camera(self) -> CameraSource:
         camera, crew = self._config.camera, self._crew
-        self._console.mode = "starting"
         source = CameraSource(
             lambda: PylonCamera(camera),
             camera,
@@ -165,7 +177,11 @@ class Station:
         def items() -> Iterator[Item]:
             if answer:  # Only now can the operator's next command be carried out.
                 answer.set_result(f"Surveying into {survey.folder.name}.")
-            yield from source.items()
+            for item in source.items():
+                # A successor must know whether the vehicle stood still, or the camera did.
+                if isinstance(item, Stamp) or (isinstance(item, Standstill) and not source.trouble):
+                    survey.custody.parked = isinstance(item, Standstill)
+                yield item
 
         timer = Timer(self._plan.seconds or 0, self._quit.stop.set)
         timer.daemon = True
@@ -177,17 +193,14 @@ class Station:
         return figures
 
     def _end(self, survey: OpenSurvey, outcome: Outcome) -> None:
-        def patience_s() -> float:
-            return QUITTING_PATIENCE_S if self._quit.is_set() else LOGGER_PATIENCE_S
-
-        if not survey.end(outcome, patience_s):
-            _log.warning("The logger has not finished %s. Its spool has the rest.", survey.folder)
+        if not survey.end(outcome, self._quit, LOGGER_PATIENCE_S):
+            rest = "Its spool has the rest" if survey.outbox.secure(0) else "THE REST IS LOST"
+            _log.warning("The logger has not finished %s. %s.", survey.folder, rest)
 
     def _resume(self) -> bool:
         """Go on with the survey that a crash cut short, or close it. Return whether it went on."""
         given = self._plan.survey
-        folders = [given] if given else unsettled_in(self._config.surveys)
-        held = {folder: custody_of(folder) for folder in folders}
+        held = {given: custody_of(given)} if given else unsettled_in(self._config.surveys)
         cut_short = [(c.system_ns, f) for f, c in held.items() if c and c.live and not c.outcome]
         if not cut_short:
             return False
@@ -199,7 +212,8 @@ class Station:
             except (CracklineError, OSError) as error:  # A damaged survey must not bar the next.
                 if given or isinstance(error, CameraError):
                     raise
-                alert = Alert("closed", True, "The last survey was closed", f"{error}.")
+                fate = "was closed" if isinstance(error, _ClosedError) else "cannot go on"
+                alert = Alert("closed", True, f"The last survey {fate}", f"{error}.")
                 self._console.notify(alert, math.inf)
                 return False
             figures = self._drive(survey, source)
@@ -211,19 +225,19 @@ class Station:
         repair(survey)
         custody, ledger, clock = survey.custody, survey.ledger, self._crew.clock
         absence = judge_absence(custody, ledger.fix, self._await_fix() if ledger.fix else None)
-        reached_m = survey.started.route.chainage_m(ledger.end * survey.started.along_mm / 1000)
+        reached_m = survey.chainage(self._config.rating).at_m(ledger.end * survey.started.along_mm)
         misfit = absence.misfit or self._crew.difference_from(
             custody.started, self._config.camera.width_px
         )
         if misfit or custody.outcome:
             self._end(survey, "interrupted")
-            raise CracklineError(
+            raise _ClosedError(
                 f"{survey.folder.name} could not go on: {misfit or 'it had ended'}. "
-                f"Start a new survey from {reached_m:,.0f} m"
+                f"It had reached {reached_m:,.0f} m"
             )
         clock.set(custody.alive_ns + round(absence.seconds * 1e9))
         source = self._camera()
-        source.resume(last_seen(ledger, custody))
+        source.resume(last_seen(survey))
         detail = f"after {absence.seconds:.1f} s"
         survey.send(EventOccurred(Event(clock.now_ns(), ledger.end, "resumed", detail)))
         action = f"The road just after {reached_m:,.0f} m is a gap. Key the next reference post."

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import partial
@@ -12,6 +12,7 @@ from importlib.metadata import version
 from threading import Event
 from typing import ParamSpec
 
+from crackline import road
 from crackline.cabin.console import Console
 from crackline.cabin.feed import Alert
 from crackline.cabin.journey import Journey
@@ -161,7 +162,16 @@ class Crew:
         return None
 
     def _catch_up(self, survey: OpenSurvey) -> CatchUp:
-        return CatchUp(survey, lambda done: survey.send(frame_message(done, self.scale)))
+        unsaid = [] if self.config.recording.lossless else ["Pending road is inspected from JPEG"]
+
+        def report(outcome: Outcome) -> None:
+            survey.send(frame_message(outcome, self.scale))
+            with suppress(IndexError):
+                _log.warning("%s, so its cracks may differ slightly.", detail := unsaid.pop())
+                event = road.Event(self.clock.now_ns(), outcome.frame.first_line, "lossy", detail)
+                survey.send(message_of(event))
+
+        return CatchUp(survey, report)
 
     def _watched(self, items: Iterable[Item]) -> Iterator[Item]:
         """A parked camera yields a standstill each second, so this is fed by real progress."""
@@ -191,7 +201,9 @@ class Crew:
             pipeline = Pipeline(
                 self._workers, started.width_px, config.frame_lines, recorder, drive.mode
             )
-            pipeline.spare_time = self._catch_up(survey).step
+            catch_up = self._catch_up(survey)
+            catch_up.leave_earlier_frames()
+            pipeline.spare_time, pipeline.watchdog = catch_up.step, self.watchdog
             underway = None
             if console:
                 underway = self._show(console, survey, drive, pipeline, recorder)
@@ -230,8 +242,8 @@ class Crew:
     ) -> Underway:
         started, rating = survey.started, self.config.rating
         camera = drive.source if isinstance(drive.source, CameraSource) else None
-        journey = Journey(survey, drive.first_line, self.clock, live=camera is not None)
-        pictures = Pictures(console.publisher, self.scale, started.route, rating, journey.scanned_s)
+        journey = Journey(survey, drive.first_line, self.clock, camera is not None, rating)
+        pictures = Pictures(console.publisher, self.scale, rating, journey)
         pipeline.viewer = _harmless(pictures.preview)
         for worker in self._workers:
             worker.watcher = _harmless(pictures.overlay)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crackline.cli.common import (
+    FAULTED_EXIT_CODE,
     STOPPED_EXIT_CODE,
-    UNFINISHED_EXIT_CODE,
     ConfigOption,
     JsonOption,
     configure,
@@ -83,9 +83,9 @@ def _exit_if_unfinished(survey: Path, as_json: bool) -> None:
         typer.echo(
             f"crackline: {survey} has not been logged; `crackline recover` does it.", err=True
         )
-        raise typer.Exit(UNFINISHED_EXIT_CODE)
+        raise typer.Exit(FAULTED_EXIT_CODE)
     if print_summary(survey, as_json)[1]:
-        raise typer.Exit(UNFINISHED_EXIT_CODE)
+        raise typer.Exit(FAULTED_EXIT_CODE)
 
 
 def status(survey: Path, as_json: JsonOption = False, config: ConfigOption = None) -> None:
@@ -99,7 +99,7 @@ def recover(
     survey: Path,
     verify: Annotated[bool, typer.Option("--verify", help="Read the whole recording.")] = False,
     accept_loss: Annotated[
-        bool, typer.Option("--accept-loss", help="Give up on segments that are missing.")
+        bool, typer.Option("--accept-loss", help="Give up on missing or unreadable frames.")
     ] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,

@@ -42,6 +42,7 @@ def run(
     from crackline.cli.station import Plan, Station
     from crackline.cli.surveying import Crew
     from crackline.gnss.receiver import Receiver
+    from crackline.road import speed_kmh
     from crackline.survey.database import is_begun
     from crackline.systemd import log_as_service
     from crackline.watchdog import Watchdog
@@ -72,10 +73,10 @@ def run(
         settings.surveys,
         settings.event_keys,
         settings.route,
-        settings.recording if settings.recording.enabled else None,
+        settings.recording,
         camera.width_px,
         along_mm,
-        top_speed_kmh=3.6 * camera.line_rate_hz * along_mm / 1000,
+        top_speed_kmh=speed_kmh(camera.line_rate_hz * along_mm / 1000, 1),
         takes_orders=not plan.single,
     )
     sockets = socket_folder(settings.sockets, settings.surveys)

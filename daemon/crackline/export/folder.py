@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from crackline.errors import CracklineError
-from crackline.locks import Lock
+from crackline.folders import Lock
 
 # In the form that `sha256sum --check` reads, so that whoever receives an export can verify it.
 MANIFEST = "crackline.sha256"

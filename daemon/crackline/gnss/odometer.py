@@ -51,8 +51,7 @@ class Odometer:
     def _signed(self, speed_m_s: float, course_deg: float | None) -> float:
         if course_deg is not None and speed_m_s >= MIN_COURSE_M_S:
             if self._course_deg is not None:
-                turn_deg = abs((course_deg - self._course_deg + 180) % 360 - 180)
-                self._reversing ^= turn_deg > TURN_ABOUT_DEG
+                self._reversing ^= turn_deg(course_deg, self._course_deg) > TURN_ABOUT_DEG
             self._course_deg = course_deg
         return 0 if speed_m_s < STANDSTILL_M_S else -speed_m_s if self._reversing else speed_m_s
 
@@ -71,6 +70,10 @@ class Odometer:
         """Return the distance since the first fix, or None without a recent fix."""
         age_s = self._age_s(time_ns)
         return None if age_s is None else self._total_m + self._speed_m_s * age_s
+
+
+def turn_deg(one_deg: float, other_deg: float) -> float:
+    return abs((one_deg - other_deg + 180) % 360 - 180)
 
 
 def apart_m(one: Fix, other: Fix) -> float:

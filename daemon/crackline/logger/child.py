@@ -34,6 +34,8 @@ class ChildLogger(Logger):
         self._start()
 
     def _start(self) -> None:
+        self._private.mkdir(0o700, exist_ok=True)
+        self._started_s = time.monotonic()
         options = [f"--survey={self._survey}", f"--socket={self.socket}", "--child"]
         # A session of its own keeps Ctrl-C from it until the last frames are committed. It ends
         # when its input does. An empty working folder keeps users' files off its import path.
@@ -44,7 +46,6 @@ class ChildLogger(Logger):
             cwd=self._private,
             env=environment_for_child(),
         )
-        self._started_s = time.monotonic()
 
     def tend(self, silent_s: float) -> None:
         """Replace a logger that has died or hung while messages wait for it."""
@@ -54,8 +55,9 @@ class ChildLogger(Logger):
         ):
             _log.warning("The logger has stopped, and is started again.")
             self._process.kill()
-            self._process.communicate()
-            self._start()
+            self._process.wait()
+            with suppress(OSError):  # The next call tries again.
+                self._start()
 
     def close(self) -> None:
         """One that is still placing a long survey's cracks is left to finish."""

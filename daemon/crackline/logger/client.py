@@ -1,19 +1,23 @@
 """A survey in the hands of the process that drives or recovers it."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from threading import Event
 
 from crackline.bus import WINDOW_MESSAGES
 from crackline.errors import CracklineError
 from crackline.logger.child import Logger
 from crackline.logger.outbox import Outbox
 from crackline.messages import Body, Outcome, SurveyEnded, SurveyStarted
+from crackline.rating.chainage import Chainage, correct_chainage
 from crackline.survey.database import is_begun, reading
 from crackline.survey.ledger import Ledger
 from crackline.survey.reader import started_of
+from crackline.survey.settings import RatingSettings
 from crackline.survey.spool import Custody, Spool, custody_of, spooled
 
 POLL_S = 0.1
@@ -69,14 +73,22 @@ class OpenSurvey:
     def started(self) -> SurveyStarted:
         return self.custody.started
 
+    def chainage(self, rating: RatingSettings) -> Chainage:
+        return correct_chainage(
+            self.started.route, self.ledger.posts, self.started.along_mm, rating
+        )
+
     def send(self, body: Body) -> None:
         self.outbox.send(body)
         self.ledger.add(body)
 
     def wait(
-        self, most_waiting: int = WINDOW_MESSAGES, give_up: Callable[[], bool] = lambda: False
+        self,
+        most_waiting: int = WINDOW_MESSAGES,
+        give_up: Callable[[], bool] = lambda: False,
+        dogged: bool = False,
     ) -> bool:
-        """Wait for the logger, or return False once told to `give_up`. Raise if it fails."""
+        """Wait for the logger, or until told to `give_up`. Unless `dogged`, raise if it fails."""
         outbox = self.outbox
         while True:
             done = outbox.wait(most_waiting, POLL_S)
@@ -84,23 +96,31 @@ class OpenSurvey:
                 raise CracklineError(outbox.refusal)
             if done or give_up():
                 return done
-            if outbox.silent_s > (PROBLEM_PATIENCE_S if outbox.problem else SILENCE_PATIENCE_S):
+            most_s = PROBLEM_PATIENCE_S if outbox.problem else SILENCE_PATIENCE_S
+            if outbox.silent_s > most_s and not dogged:
                 problem = outbox.problem or "the logger does not answer"
                 raise CracklineError(f"{problem}; `crackline recover` finishes {self.folder}")
 
-    def end(self, outcome: Outcome, patience_s: Callable[[], float]) -> bool:
-        """Return whether the logger has all of the survey. If not, the spool has the rest."""
+    def end(self, outcome: Outcome, quit: Event, patience_s: float = math.inf) -> bool:
+        """Return whether the logger has all of the survey. If not, the spool has the rest.
+
+        What is on the disk in neither form is never given up, short of quitting.
+        """
         self.custody.outcome = outcome = self.custody.outcome or outcome
         began_s = time.monotonic()
 
         def give_up() -> bool:
-            return time.monotonic() - began_s > patience_s()
+            waited_s = time.monotonic() - began_s
+            if quit.is_set():
+                return waited_s > QUITTING_PATIENCE_S
+            return waited_s > patience_s and self.outbox.secure(0)
 
-        if not self.wait(0, give_up):
-            return False
-        self.send(SurveyEnded(outcome))
-        ended = self.wait(0, give_up)
-        self._finished = ended and not self.ledger.pending_frames and not self.ledger.holes
+        ended = self.wait(0, give_up, patience_s < math.inf)
+        if ended:
+            self.send(SurveyEnded(outcome))
+            ended = self.wait(0, give_up, patience_s < math.inf)
+        work_left = self.ledger.pending_frames or self.ledger.holes or self.outbox.refusal
+        self._finished = ended and not work_left
         return ended
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from crackline.messages import Body
 from crackline.survey.spool import Custody, Spool
 
 POLL_MS = 10
-RESEND_S, SIGN_OF_LIFE_S = 1.0, 1.0
+RESEND_S, SIGN_OF_LIFE_S, STALLED_S = 1.0, 1.0, 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +37,7 @@ class Outbox:
         self._settled: list[int] = []
         self._sent_s: dict[int, float] = {}
         self._changed, self._closing = threading.Condition(), False
-        self._spooled_s = 0.0
+        self._spooled_s = time.monotonic()
         self.clock: Clock | None = None  # While it is set, signs of life are recorded.
         self.silent_s, self.refused = 0.0, 0
         self.problem: str | None = None  # Why the logger cannot take messages for now.
@@ -49,6 +49,13 @@ class Outbox:
     @property
     def waiting(self) -> int:
         return len(self._waiting)
+
+    @property
+    def unsaved(self) -> str | None:
+        """Why messages are reaching neither the spool nor the survey, if they are not."""
+        if self._unspooled and time.monotonic() - self._spooled_s > STALLED_S:
+            return "the disk does not answer"
+        return self.spool_problem if self.problem or self.silent_s > STALLED_S else None
 
     def send(self, body: Body) -> None:
         with self._changed:

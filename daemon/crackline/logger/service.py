@@ -23,6 +23,7 @@ from crackline.messages import (
 from crackline.survey.writer import SurveyWriter
 from crackline.systemd import Pulse
 
+LAST_REPLY_S = 1.0  # A sender loses a reply that it has not read by the time we go.
 IDLE_S = 3.0  # Then a survey is let go, so that `recover` can have one whose daemon has died.
 
 
@@ -64,7 +65,10 @@ class _Logger:
         started = body if isinstance(body, SurveyStarted) else None
         if self._writer is None or survey != self._survey or started:
             self.close()
-            self._writer, self._survey = SurveyWriter(survey, started), survey
+            try:
+                self._writer, self._survey = SurveyWriter(survey, started), survey
+            except CracklineError as error:  # The fault is not this message's, so it must be kept.
+                raise (error if started else NotYetError(str(error))) from None
         return self._writer
 
     @staticmethod
@@ -80,9 +84,9 @@ class _Logger:
         elif not isinstance(body, SurveyStarted):
             raise MessageError("a reply is not for the logger")
 
-    def rest(self) -> None:
-        if time.monotonic() - self._used_s > IDLE_S:
-            self.close()
+    @property
+    def idle_s(self) -> float:
+        return time.monotonic() - self._used_s
 
     def close(self) -> None:
         writer, self._writer = self._writer, None
@@ -91,11 +95,12 @@ class _Logger:
                 writer.close()
 
 
-def serve(folder: Path, single: bool, socket: Path, wanted: Callable[[], bool]) -> None:
-    """Log a `single` survey until it ends, or every survey in a folder, while `wanted`."""
+def serve(folder: Path, single: bool, socket: Path, wanted: Callable[[bool], bool]) -> None:
+    """Log a `single` survey or each one in a folder. `wanted` is told whether one has ended."""
     with closing(Receiver(socket)) as receiver, closing(_Logger(folder, single)) as logger:
         pulse = Pulse()
-        while wanted() and not (single and logger.ending):
+        while wanted(bool(logger.ending) and logger.idle_s > LAST_REPLY_S):
             receiver.serve_one(Message, logger.handle)
-            logger.rest()
+            if logger.idle_s > IDLE_S:
+                logger.close()
             pulse()

@@ -4,14 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from crackline.errors import CracklineError
-from crackline.folders import is_held
+from crackline.folders import is_held, name_of
 from crackline.survey.database import FILE_NAME, SPOOL_FOLDER, reading
 from crackline.survey.reader import route_of, scale_of, span_of
 
 
 class Archive:
     def __init__(self, parent: Path | None, others: list[Path]) -> None:
-        self._parent, self._others = parent, others
+        self._parent, self._others = parent, [p.parent if p.is_file() else p for p in others]
+        self._named: dict[str, Path] = {}
 
     def _folders(self) -> dict[str, Path]:
         inside = sorted(self._parent.glob(f"*/{FILE_NAME}")) if self._parent else []
@@ -19,14 +20,15 @@ class Archive:
         for folder in dict.fromkeys(
             p.resolve() for p in (*self._others, *(p.parent for p in inside))
         ):
-            name = folder.name.encode(errors="replace").decode()
+            name = name_of(folder)
             while name in named:
                 name += "'"
             named[name] = folder
+        self._named = named
         return named
 
     def folder(self, name: str) -> Path:
-        if folder := self._folders().get(name):
+        if folder := self._named.get(name) or self._folders().get(name):
             return folder
         raise CracklineError(f"there is no survey called {name}")
 
@@ -35,7 +37,7 @@ class Archive:
         rows = []
         for name, folder in self._folders().items():
             row: dict[str, object] = {"name": name, "started_utc": "", "route": None}
-            with suppress(CracklineError), reading(folder) as database:
+            with suppress(CracklineError, OSError), reading(folder) as database:
                 (row["started_utc"],) = database.execute(
                     "SELECT started_utc FROM survey"
                 ).fetchone()

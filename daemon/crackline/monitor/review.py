@@ -6,11 +6,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from crackline.cabin.feed import Mark
-from crackline.cabin.outlines import geometry_of, jpeg_of, outline_of, shrunk
+from crackline.cabin.outlines import geometry_of, jpeg_of, knots_of, outline_of, shrunk
 from crackline.calibration import Calibration
 from crackline.errors import CracklineError
 from crackline.messages import PackedFragment
 from crackline.optics import Scale
+from crackline.rating.chainage import correct_chainage
+from crackline.rating.events import read_events
 from crackline.recording.scan import Scan
 from crackline.road import Gap
 from crackline.survey.ledger import entries_of
@@ -44,17 +46,19 @@ class Review:
 
     def survey(self, _: Mapping[str, str]) -> object:
         database, started, span = self._database, self._started, span_of(self._database)
-        line_m2 = started.width_px * started.across_mm * started.along_mm / 1e6
+        geometry = geometry_of(started.width_px, self._scale, self._rating)
+        chainage = correct_chainage(
+            started.route, read_events(database), started.along_mm, self._rating
+        )
         marks = "SELECT line, kind, detail FROM events ORDER BY time_ns LIMIT ?"
         return {
             "summary": summarise(database),
-            "geometry": geometry_of(started.width_px, self._scale, self._rating),
-            "chainage": [
-                (line, started.route.chainage_m(line * started.along_mm / 1000))
-                for line in (0, 1000)
-            ],
+            "geometry": geometry,
+            "chainage": knots_of(chainage, started.along_mm),
             "tile_lines": TILE_LINES,
-            "strip": strip_of(entries_of(database), span, STRIP_BINS, line_m2, holes_are_gaps=True),
+            "strip": strip_of(
+                entries_of(database), span, STRIP_BINS, geometry.line_m2, holes_are_gaps=True
+            ),
             "marks": [Mark(*row) for row in database.execute(marks, (MAX_MARKS,))],
         }
 
@@ -142,7 +146,11 @@ class Review:
             (first,) = self._database.execute(
                 frame, (whole_number(query, "line", MAX_LINE),)
             ).fetchone()
-            origin = first * FRAGMENTS_PER_FRAME - ("back" not in query)
+            origin = (
+                (first + 1) * FRAGMENTS_PER_FRAME
+                if "back" in query
+                else first * FRAGMENTS_PER_FRAME - 1
+            )
         nearest = "max(crack_id) FROM fragments WHERE crack_id < ?"
         if "back" not in query:
             nearest = "min(crack_id) FROM fragments WHERE crack_id > ?"

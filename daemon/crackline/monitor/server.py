@@ -27,7 +27,7 @@ from crackline.systemd import Pulse
 PAGE = Path(__file__).with_name("page")
 MAX_REQUEST_BYTES, MAX_VIEWERS = 16_384, 32
 SEND_BUFFER_BYTES = 2**17  # So that a viewer who stalls has little that is stale to work through.
-HEARTBEAT_S, POLL_S = 20.0, 0.1
+PING_S, BEAT_S, POLL_S = 20.0, 0.4, 0.1
 
 
 class _Verdict(msgspec.Struct):
@@ -58,7 +58,7 @@ class _Routes:
         """Each viewer has a subscription of its own, so one that stalls holds up no other."""
         if self._viewers >= MAX_VIEWERS:
             raise web.HTTPServiceUnavailable(text=f"There are {MAX_VIEWERS} viewers already.")
-        viewer = web.WebSocketResponse(heartbeat=HEARTBEAT_S, compress=False, max_msg_size=1024)
+        viewer = web.WebSocketResponse(heartbeat=PING_S, compress=False, max_msg_size=1024)
         await viewer.prepare(request)
         if connection := request.get_extra_info("socket"):
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
@@ -69,13 +69,22 @@ class _Routes:
                     async for message in feed:
                         await viewer.send_str(message.decode())
 
-        task, self._viewers = asyncio.create_task(relay()), self._viewers + 1
+        async def beat() -> None:
+            """By this the page tells a silent daemon from a lost link."""
+            with suppress(ConnectionError):
+                while True:
+                    await viewer.send_json({"type": "heartbeat"})
+                    await asyncio.sleep(BEAT_S)
+
+        tasks = [asyncio.create_task(work()) for work in (relay, beat)]
+        self._viewers += 1
         try:
             async for _ in viewer:
                 pass
         finally:
             self._viewers -= 1
-            task.cancel()
+            for task in tasks:
+                task.cancel()
         return viewer
 
     async def command(self, request: web.Request) -> web.StreamResponse:

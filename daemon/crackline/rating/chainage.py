@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crackline.rating.arrays import extended
-from crackline.road import Event, Route
+from crackline.road import POST, Event, Route
 from crackline.survey.settings import METRES_IN, RatingSettings
 from crackline_kernels.array import Array
 
-POST = "reference_post"
 MAX_DRIFT = 0.01  # Ten times the error of a calibrated encoder.
 MAX_STRETCH = 0.1  # More than this between two posts is a key pressed twice, or far too late.
 _LENGTH = re.compile(r"(-?(?:\d+(?:\.\d*)?|\.\d+))\s*([a-z]*)")
@@ -50,6 +49,9 @@ class Chainage:
 
     def at(self, y_mm: Array) -> Array:
         return extended(y_mm, self.anchors_mm, self.anchors_m, self.sign / 1000)
+
+    def at_m(self, y_mm: float) -> float:
+        return float(self.at(np.array([y_mm]))[0])
 
     def y_mm(self, chainage_m: Array) -> Array:
         return extended(self.sign * chainage_m, self.sign * self.anchors_m, self.anchors_mm, 1000)

@@ -60,7 +60,7 @@ class RecordingSource:
         line, why = self.first_line, ""
         for path in self._segments:
             problem, sound = f"{path} is damaged or unfinished", is_finished(path)
-            for entry in read_entries(path):
+            for entry in read_entries(path, persist=True):
                 if entry is None:
                     sound, why = False, problem
                 elif not isinstance(message := entry.message, RecordedFrame):

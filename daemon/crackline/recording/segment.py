@@ -109,13 +109,23 @@ def is_finished(path: Path) -> bool:
         return file.read() == MCAP0_MAGIC
 
 
-def read_entries(path: Path, start_byte: int = 0) -> Iterator[Entry | None]:
-    """Yield every sound message from a byte on, and None wherever there is damage."""
+def read_entries(path: Path, start_byte: int = 0, persist: bool = False) -> Iterator[Entry | None]:
+    """Yield every sound message from a byte on, and None wherever there is damage.
+
+    A disk's read error may pass, so it counts as damage only with `persist`.
+    """
     # The channels are declared in the first chunk, which may be the damaged one.
     kinds = dict(enumerate(TOPICS.values(), 1))
     with path.open("rb") as file:
-        while span := _find_chunk(file, start_byte):
-            entries = _unpack(file, span, kinds)
+        while start_byte < os.fstat(file.fileno()).st_size:
+            try:
+                if not (span := _find_chunk(file, start_byte)):
+                    return
+                entries = _unpack(file, span, kinds)
+            except OSError as error:
+                if not persist:
+                    raise OSError(error.errno, error.strerror, path) from error
+                span, entries = range(start_byte + SEARCH_BYTES, 0), None
             if entries is None or (start_byte and span.start - start_byte > MAX_INDEX_BYTES):
                 yield None
             yield from entries or ()

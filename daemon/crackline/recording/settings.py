@@ -12,3 +12,7 @@ class RecordingSettings:
     segment_frames: int = field(default=50, metadata={"ge": 1, "le": 1000})
     reserve_gb: float = field(default=2.0, metadata={"ge": 0})
     warn_below_km: float = field(default=20.0, metadata={"ge": 0})
+
+    @property
+    def lossless(self) -> bool:
+        return self.compression != "jpeg"

@@ -82,6 +82,10 @@ class SegmentWriter:
         self.problem: str | None = None
         self.bytes_per_line = float(started.width_px)
 
+    @property
+    def faithful(self) -> bool:
+        return self._settings.lossless and not self.problem
+
     def add_frame(self, frame: Frame, pending: bool) -> Location | None:
         pixels = frame.pixels[frame.lines_before : frame.lines_before + frame.lines]
         jpeg = self._settings.compression == "jpeg" and pixels.size > 0

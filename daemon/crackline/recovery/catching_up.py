@@ -28,6 +28,10 @@ class CatchUp:
         self.road_ended = False
         self.problem: str | None = None
 
+    def leave_earlier_frames(self) -> None:
+        """One of them may be what brought the last daemon down, so they wait for the road's end."""
+        self._taken = set(self._survey.ledger.pending_lines())
+
     def step(self, inspector: Inspector) -> bool:
         """Deal with one pending frame. Return False if none is ready."""
         with self._lock:
@@ -64,8 +68,9 @@ class CatchUp:
         return self.road_ended or line >= end
 
     def _read(self, database: sqlite3.Connection, own: range, margin_lines: int) -> Frame | None:
-        query = "SELECT segment FROM locations WHERE first_line = ?"
-        for (segment,) in database.execute(query, (own.start,)):
+        query = f"SELECT segment FROM frames NATURAL JOIN locations WHERE {FRAMES_ON}"
+        span = {"start": own.start - margin_lines, "stop": own.stop + margin_lines}
+        for (segment,) in database.execute(query, span):
             path = segment_path(self._survey.folder, segment)
             if not path.exists():
                 raise CracklineError(f"{path} is missing; put it back, or give --accept-loss")

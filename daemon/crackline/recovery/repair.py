@@ -27,10 +27,10 @@ def _logged_locations(survey: OpenSurvey) -> dict[int, Location]:
     return {line: location for line, location in found.items() if location}
 
 
-def _read_back(survey: OpenSurvey, number: int, logged: dict[int, Location]) -> None:
+def _read_back(survey: OpenSurvey, number: int, logged: dict[int, Location], persist: bool) -> None:
     """Log what a segment holds that the ledger lacks, and the other way about."""
     path, unseen, stop_byte = segment_path(survey.folder, number), set(logged), 0
-    for entry in filter(None, read_entries(path)):
+    for entry in filter(None, read_entries(path, persist=persist)):
         frame, stop_byte = entry.message, entry.stop_byte
         if not isinstance(frame, RecordedFrame):
             survey.send(message_of(frame))
@@ -38,7 +38,8 @@ def _read_back(survey: OpenSurvey, number: int, logged: dict[int, Location]) -> 
         first, location = frame.first_line, Location(number, entry.start_byte, stop_byte)
         unseen.discard(first)
         if not survey.ledger.covers(first):
-            result = FrameResult(first, frame.lines, frame.gaps, [], state="pending")
+            result = FrameResult(first, frame.lines, frame.gaps, [])
+            result.state = "pending" if len(frame.pixels) else "inspected"  # Or it is all gap.
             result.stamps, result.location, result.recorded = frame.stamps, location, True
             survey.send(result)
         elif first not in logged or logged[first].start_byte != location.start_byte:
@@ -71,8 +72,13 @@ def repair(
         if stop and stop.is_set():
             return
         unlogged = number not in by_segment or number >= sound_segment
-        if everything or unlogged or not is_finished(segment_path(survey.folder, number)):
-            _read_back(survey, number, by_segment[number])
+        if (
+            everything
+            or accept_loss
+            or unlogged
+            or not is_finished(segment_path(survey.folder, number))
+        ):
+            _read_back(survey, number, by_segment[number], accept_loss)
         advance(1 / len(numbers))
     if accept_loss:
         for number in by_segment.keys() - numbers:

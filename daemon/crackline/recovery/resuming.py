@@ -2,15 +2,18 @@
 
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from crackline.clock import boot_id
-from crackline.gnss.odometer import STALE_S, WGS84
+from crackline.gnss.odometer import STALE_S, WGS84, turn_deg
+from crackline.logger.client import OpenSurvey
+from crackline.messages import FixReceived
 from crackline.road import Fix
 from crackline.sources.camera.chainage import LastSeen
-from crackline.survey.ledger import Ledger
-from crackline.survey.spool import Custody
+from crackline.survey.database import is_begun, reading
+from crackline.survey.spool import Custody, spooled
 
 MAX_ABSENCE_S = 300
 NEAR_M = 30.0  # Within this, the vehicle has not gone anywhere in particular.
@@ -26,10 +29,6 @@ class Absence:
 
     seconds: float
     misfit: str | None
-
-
-def _turn_deg(one: float, other: float) -> float:
-    return abs((one - other + 180) % 360 - 180)
 
 
 def _absence_s(custody: Custody, last: Fix | None, fix: Fix | None) -> float:
@@ -48,9 +47,9 @@ def _misplaced(last: Fix, fix: Fix, since_s: float) -> str | None:
     )
     if apart_m > NEAR_M + MAX_SPEED_M_S * since_s:
         return f"the vehicle is {apart_m:.0f} m away, which is too far"
-    if was_deg is not None and apart_m > NEAR_M and _turn_deg(bearing, was_deg) > MAX_BEARING_DEG:
+    if was_deg is not None and apart_m > NEAR_M and turn_deg(bearing, was_deg) > MAX_BEARING_DEG:
         return "the vehicle is not ahead of where it was"
-    if was_deg is not None and now_deg is not None and _turn_deg(now_deg, was_deg) > MAX_TURN_DEG:
+    if was_deg is not None and now_deg is not None and turn_deg(now_deg, was_deg) > MAX_TURN_DEG:
         return "the vehicle has turned round"
     return None
 
@@ -68,20 +67,28 @@ def judge_absence(custody: Custody, last: Fix | None, fix: Fix | None) -> Absenc
     return Absence(seconds, None)
 
 
-def last_seen(ledger: Ledger, custody: Custody) -> LastSeen:
+def _fix_before(folder: Path, time_ns: int) -> Fix | None:
+    fixes = [body.fix for body in spooled(folder) if isinstance(body, FixReceived)]
+    if is_begun(folder):
+        with reading(folder) as database:
+            query = "SELECT * FROM fixes WHERE time_ns <= ? ORDER BY time_ns DESC LIMIT 1"
+            fixes += [Fix(*row) for row in database.execute(query, (time_ns,))]
+    recent = (fix for fix in fixes if 0 <= time_ns - fix.time_ns <= STALE_S * 1e9)
+    return max(recent, key=lambda fix: fix.time_ns, default=None)
+
+
+def last_seen(survey: OpenSurvey) -> LastSeen:
+    """Reckon from the last lines. The daemon may have lived on for long without any."""
+    ledger, custody = survey.ledger, survey.custody
     if not ledger.stamps:
         return LastSeen(ledger.end, custody.alive_ns, 0, ledger.fix, ledger.end)
     stamps = sorted(ledger.stamps, key=lambda stamp: stamp.time_ns)
-    last = stamps[-1]
+    last, fix = stamps[-1], _fix_before(survey.folder, stamps[-1].time_ns)
     times_ns, lines = np.array([(s.time_ns - last.time_ns, s.line) for s in stamps], float).T
     window_ns = min(SPEED_WINDOW_NS, max(-times_ns[0], 1))
     lines_per_ns = (last.line - np.interp(-window_ns, times_ns, lines)) / window_ns
-    if custody.alive_ns - last.time_ns > STALE_S * 1e9:
-        lines_per_ns = 0  # It stood still.
-    fix_line = ledger.end
-    if ledger.fix:
-        after_ns = ledger.fix.time_ns - last.time_ns
-        fix_line = round(np.interp(after_ns, times_ns, lines) + max(after_ns, 0) * lines_per_ns)
+    lines_per_ns = 0 if custody.parked else float(lines_per_ns)
+    fix_line = round(np.interp(fix.time_ns - last.time_ns, times_ns, lines)) if fix else ledger.end
     # The ledger ends a little past its last stamp, or a little short of it.
     end_ns = last.time_ns + (round((ledger.end - last.line) / lines_per_ns) if lines_per_ns else 0)
-    return LastSeen(ledger.end, end_ns, float(lines_per_ns), ledger.fix, fix_line)
+    return LastSeen(ledger.end, end_ns, lines_per_ns, fix, fix_line)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, NotYetError
 from crackline.folders import Lock
 
 FILE_NAME = "survey.sqlite"
@@ -48,6 +48,12 @@ def upgrade(database: sqlite3.Connection, version: int) -> None:
     )
 
 
+def leave_plain(database: sqlite3.Connection) -> None:
+    """One plain file opens even from read-only media. While a reader is in, the log stays."""
+    with suppress(sqlite3.OperationalError):
+        database.executescript("PRAGMA busy_timeout = 500; PRAGMA journal_mode = DELETE;")
+
+
 @contextmanager
 def writing(folder: Path) -> Iterator[sqlite3.Connection]:
     """Open a survey as its one writer. An older format is upgraded; a new file is left empty."""
@@ -62,9 +68,7 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
             with database:
                 upgrade(database, version)
         yield database
-        # One plain file opens from read-only media. While a reader is in, the log simply stays.
-        with suppress(sqlite3.OperationalError):
-            database.executescript("PRAGMA busy_timeout = 500; PRAGMA journal_mode = DELETE;")
+        leave_plain(database)
 
 
 def read_only(path: Path) -> sqlite3.Connection:
@@ -80,7 +84,7 @@ def is_begun(folder: Path) -> bool:
         with closing(sqlite3.connect(path)) as database:  # Only this way does SQLite roll back.
             return version_of(database, path) > 0
     except sqlite3.Error as error:
-        raise CracklineError(f"{path} cannot be read: {error}") from error
+        raise NotYetError(f"{path} cannot be read: {error}") from error
 
 
 @contextmanager

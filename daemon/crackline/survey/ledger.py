@@ -6,7 +6,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 
 from crackline.messages import Body, EventOccurred, FixReceived, FrameLocated, FrameResult
-from crackline.road import Event, Fix, Stamp
+from crackline.road import POST, Event, Fix, Stamp
 from crackline.survey.reader import FRAME_TALLIES
 
 RECENT_FRAMES, RECENT_STAMPS, RECENT_EVENTS = 1000, 1000, 50
@@ -39,6 +39,7 @@ class Ledger:
         self.lines: Counter[str] = Counter()  # Inspected, pending and gap.
         self.stamps: deque[Stamp] = deque(maxlen=RECENT_STAMPS)
         self.events: deque[Event] = deque(maxlen=RECENT_EVENTS)
+        self.posts: list[Event] = []
         self.fix: Fix | None = None
         self._pending: dict[int, Entry] = {}
         self._recent: dict[int, Entry] = {}
@@ -71,6 +72,8 @@ class Ledger:
                 self.fix = max(self.fix or body.fix, body.fix, key=lambda fix: fix.time_ns)
             elif isinstance(body, EventOccurred) and body.event not in self.events:
                 self.events.append(event := body.event)
+                if event.kind == POST and event not in self.posts:
+                    self.posts = sorted([*self.posts, event], key=lambda post: post.line)
                 kind, _, edge = event.kind.rpartition("_")
                 if edge in ("start", "end"):
                     was_keyed = self._stretches.get(kind, event)
@@ -111,6 +114,10 @@ class Ledger:
     @property
     def pending_frames(self) -> int:
         return len(self._pending)
+
+    def pending_lines(self) -> list[int]:
+        with self._lock:
+            return list(self._pending)
 
     def next_pending(self, passed_over: set[int]) -> Entry | None:
         with self._lock:

@@ -14,7 +14,7 @@ import msgspec
 from crackline.errors import CracklineError
 from crackline.folders import Lock, sync_folder
 from crackline.messages import Body, Outcome, SurveyStarted, decode
-from crackline.survey.database import SPOOL_FOLDER, read_only
+from crackline.survey.database import SPOOL_FOLDER, leave_plain, read_only
 
 FORMAT_VERSION = 1
 FILE_NAME = "messages.sqlite"
@@ -26,6 +26,7 @@ class Custody(msgspec.Struct):
     started: SurveyStarted
     live: bool = False
     outcome: Outcome | None = None
+    parked: bool = False
     # The last sign of life, by the survey's clock, the system's, and the one since boot.
     alive_ns: int = 0
     system_ns: int = 0
@@ -95,6 +96,7 @@ class Spool:
             database.execute("INSERT OR REPLACE INTO custody VALUES (0, ?)", row)
 
     def close(self, remove: bool = False) -> None:
+        leave_plain(self._database)
         self._database.close()
         if remove:
             shutil.rmtree(self._folder)

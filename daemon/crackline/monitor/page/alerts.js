@@ -9,7 +9,7 @@ const TONE_S = 0.16;
 
 const audio = new AudioContext();
 const silencedMs = new Map(), soundedMs = new Map();
-let current;
+let current, surveying;
 
 // A browser plays nothing until the page has been touched, unless it is a kiosk that allows it.
 const showSound = () => { $("sound").hidden = audio.state === "running"; };
@@ -47,7 +47,8 @@ function update(status) {
   show("alert-more", alerts.length > 1 ? `+${alerts.length - 1} more` : "");
   $("silence").hidden = !current || isSilenced(current);
   // Reviewing at a desk needs no daemon, so its absence is no cause for alarm there.
-  $("alert").hidden = !status && feed.connected && document.body.dataset.view === "review";
+  surveying = status ? Boolean(status.progress) : surveying;
+  $("alert").hidden = !status && !surveying && feed.connected && document.body.dataset.view === "review";
   if ($("silence").hidden || $("alert").hidden || audio.state !== "running") return;
   if (nowMs - (soundedMs.get(current.kind) ?? -Infinity) > REPEAT_MS[level]) {
     soundedMs.set(current.kind, nowMs);

@@ -1,13 +1,13 @@
 // Start, pause, stop and the event keys, by touch and by keyboard.
 
-import { $, element, isShortcut, toast, words } from "./dom.js";
+import { $, element, failed, isShortcut, sentence, toast, words } from "./dom.js";
 import { command, feed, on } from "./feed.js";
 
-const SHORTCUTS = { F2: "start", F3: "pause", F4: "stop" };
+const SHORTCUTS = { F2: "start", F3: "pause", F4: "stop", F8: "note" };
 const keys = new Map();
 let keysShown = "", touchedMs = 0;
 
-export const send = (...order) => command(...order).then(toast, (error) => toast(words(error.message), true));
+export const send = (...order) => command(...order).then(toast, failed);
 
 async function keyEvent({ kind, stretch }, timeStamp) {
   const detail = $("note").value;
@@ -17,7 +17,7 @@ async function keyEvent({ kind, stretch }, timeStamp) {
     toast(await command("key", { kind, detail, edge }, timeStamp));
     if ($("note").value === detail) $("note").value = "";
   } catch (error) {
-    toast(words(error.message), true);
+    failed(error);
   }
 }
 
@@ -70,7 +70,7 @@ $("starting").addEventListener("submit", async (event) => {
     $("starting").close();
     location.hash = "live";
   } catch (error) {
-    $("start-error").textContent = words(error.message);
+    $("start-error").textContent = sentence(error.message);
   }
   button.disabled = false;
 });
@@ -85,12 +85,18 @@ $("stopping").addEventListener("submit", (event) => {
 for (const button of document.querySelectorAll("[data-cancel]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
 }
-$("note").addEventListener("keydown", (event) => event.key === "Enter" && $("note").blur());
+$("note").addEventListener("focus", () => toast("Type, press Enter, then key the event."));
+$("note").addEventListener("keydown", (event) => {
+  if (event.key === "Escape") $("note").value = "";
+  if (["Enter", "Escape"].includes(event.key)) $("note").blur();
+  if (event.key === "Escape") event.stopPropagation();
+});
 
 addEventListener("keydown", (event) => {
   const button = $(SHORTCUTS[event.key]), key = keys.get(event.key.toLowerCase());
   if (button) event.preventDefault();
   if (event.repeat || document.querySelector("dialog[open]")) return;
-  if (button && !button.hidden) button.click();
+  if (button === $("note")) button.focus();
+  else if (button && !button.hidden) button.click();
   else if (key && !key.button.disabled && isShortcut(event)) keyEvent(key, event.timeStamp);
 });

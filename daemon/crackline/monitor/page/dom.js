@@ -27,7 +27,8 @@ export function showFacts(id, facts) {
 export const number = (value, digits = 0) => value.toFixed(digits)
   .replace(/^-(?=[0.]*$)/, "").replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, "\u202f"));
 export const metres = (value) => `${number(value, value > 0 && value < 10 ? 1 : 0)} m`;
-export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const words = (name) => sentence(name.replaceAll("_", " "));
 export const routeText = (route) =>
   [route.name, route.direction, route.lane && `lane ${route.lane}`].filter(Boolean).join(" · ");
 
@@ -59,11 +60,13 @@ export function bitmapOf(base64) {
 }
 
 let toastTimer;
-export function toast(text, failed = false) {
-  Object.assign($("toast"), { textContent: text, className: failed ? "failed" : "", hidden: false });
+export function toast(text, failure = false) {
+  Object.assign($("toast"), { textContent: text, className: failure ? "failed" : "", hidden: false });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => { $("toast").hidden = true; }, failed ? 6000 : 2500);
+  toastTimer = setTimeout(() => { $("toast").hidden = true; }, failure ? 6000 : 2500);
 }
+
+export const failed = (error) => toast(sentence(error.message), true);
 
 // Keys are for the page only while nobody is typing.
 export const isShortcut = (event) => !event.ctrlKey && !event.metaKey && !event.altKey

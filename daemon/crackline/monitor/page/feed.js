@@ -1,9 +1,9 @@
 // The link to the daemon. Listeners get each message by its type; a status of null is silence.
 
-const SILENT_S = 1.4, RECONNECT_S = 4, RETRY_MS = 400, DRIFT_S = 1e-4;
+const SILENT_S = 1.4, LINK_S = 1, RECONNECT_S = 4, RETRY_MS = 400, DRIFT_S = 1e-4;
 const listeners = new Map();
 const nowS = () => performance.now() / 1000;
-let socket, heardS = nowS(), openedS = 0;
+let socket, heardS = nowS(), linkedS = 0, openedS = 0;
 let offsetS = Infinity; // Our clock less the daemon's, from the status that was delayed least.
 
 export const feed = { status: undefined, connected: false };
@@ -16,6 +16,7 @@ export const tell = (type, message) => listeners.get(type)?.forEach((listener) =
 
 function receive(event) {
   const message = JSON.parse(event.data);
+  linkedS = nowS();
   if (message.type === "status") {
     offsetS = Math.min(offsetS + DRIFT_S, nowS() - message.at_s);
     // A status that sat in a queue is as old as when it was sent.
@@ -31,16 +32,17 @@ export function connect() {
   openedS = nowS();
   socket = Object.assign(new WebSocket(`ws://${location.host}/live`), {
     onmessage: receive,
-    onopen() { feed.connected = true; offsetS = Infinity; },
-    onclose() { feed.connected = false; setTimeout(connect, RETRY_MS); },
+    onopen() { offsetS = Infinity; },
+    onclose() { linkedS = 0; setTimeout(connect, RETRY_MS); },
   });
 }
 
 setInterval(() => {
+  feed.connected = nowS() - linkedS < LINK_S; // The monitor sends a heartbeat of its own.
   if (nowS() - heardS <= SILENT_S) return;
   tell("status", feed.status = null);
   // A tablet that has left the network gets no word that its connection is dead.
-  if (socket.readyState <= WebSocket.OPEN && nowS() - Math.max(heardS, openedS) > RECONNECT_S) connect();
+  if (socket.readyState <= WebSocket.OPEN && nowS() - Math.max(linkedS, openedS) > RECONNECT_S) connect();
 }, 200);
 
 export async function ask(path, body) {

@@ -75,9 +75,7 @@ function drawTrack(track, fix) {
 function drawMaps(status) {
   if (!status || document.body.dataset.view !== "live") return;
   const now = status.progress;
-  const step = now && (now.route.rising ? 1 : -1) * now.geometry.along_mm;
-  const ruler = now && rulerOf([[0, now.route.start_m], [1000, now.route.start_m + step]]);
-  drawStrip($("strip"), now?.strip, ruler, now?.marks);
+  drawStrip($("strip"), now?.strip, now && rulerOf(now.chainage), now?.marks);
   drawTrack(now?.track ?? [], status.fix);
 }
 

@@ -47,7 +47,7 @@ function tileAt(first_line) {
 on("preview", async ({ first_line, lines, scanned_s, jpeg, gaps }) => {
   const tile = Object.assign(tileAt(first_line), { lines, scanned_s, cameMs: performance.now() });
   tile.gaps ??= jpeg ? [{ first_line, lines, cause: "pending" }, ...gaps] : gaps;
-  const image = jpeg && document.body.dataset.view === "live" ? await bitmapOf(jpeg) : null;
+  const image = jpeg ? await bitmapOf(jpeg) : null;
   if (tiles.get(first_line) === tile) tile.image = image;
   else image?.close();
   const nowMs = performance.now();

@@ -1,6 +1,6 @@
 // Looks through a survey, and rejects false cracks.
 
-import { $, SEVERITIES, element, isShortcut, metres, number, routeText, show, showFacts, style, surface, toast, words } from "./dom.js";
+import { $, SEVERITIES, element, failed, isShortcut, metres, number, routeText, sentence, show, showFacts, style, surface, toast, words } from "./dom.js";
 import { ask, on } from "./feed.js";
 import { drawRoad, hatch, label, showLegend, xOf, yOf } from "./road.js";
 import { drawStrip, rulerOf, ticks } from "./strip.js";
@@ -13,11 +13,16 @@ const eye = { line: 0, column: 0, pxPerMm: 0 };
 let name, survey, ruler, tiles, view, visible = [], chosen, drawing, dragged;
 
 const url = (question, query = {}) => `/review/${question}?${new URLSearchParams({ survey: name, ...query })}`;
-const fetchJson = async (...request) => (await ask(...request)).json();
-const failed = (error) => toast(words(error.message), true);
+
+// An answer about a survey that has since been left never comes.
+async function fetchJson(...request) {
+  const asked = name, answer = await (await ask(...request)).json();
+  return asked === name ? answer : new Promise(() => {});
+}
+
 const clamp = (value, least, most) => least > most ? (least + most) / 2 : Math.min(Math.max(value, least), most);
 const fit = (height) => Math.min(height / (survey.geometry.width_px * survey.geometry.across_mm), MAX_ZOOM);
-const chosenInView = () => chosen && Math.abs(chosen.line - eye.line) <= view.lines / 2;
+const chosenInView = () => chosen && chosen.end_line >= view.line && chosen.start_line <= view.line + view.lines;
 
 function frameView(width, height) {
   const { geometry, strip } = survey, { along_mm, across_mm, width_px } = geometry;
@@ -48,6 +53,11 @@ function draw() {
     const x = xOf(view, ruler.line(chainageM));
     if (x > 3 * rem && x < width - 3 * rem) label(context, text, x, 0.65 * rem, rem);
   }
+  survey.marks.filter(({ line }) => line >= shown[0] && line <= shown[1]).forEach(({ line, kind, detail }, n) => {
+    context.fillStyle = "#fff";
+    context.fillRect(xOf(view, line), 0, 1, height);
+    label(context, [words(kind), detail].filter(Boolean).join(": "), xOf(view, line), (2.4 + 1.5 * (n % 8)) * rem, rem);
+  });
   drawStrip($("review-strip"), survey.strip, ruler, survey.marks, shown);
   canvas.setAttribute("aria-busy", visible.some((tile) => tile.busy || !tile.known));
 }
@@ -61,7 +71,7 @@ function choose(crack) {
   const chainages = crack && [crack.start_line, crack.end_line].map((line) => number(ruler.chainageM(line), 2));
   showFacts("crack-facts", crack ? {
     From: `${chainages[0]} m`, To: `${chainages[1]} m`, Length: `${number(crack.length_m, 2)} m`,
-    Width: `${number(crack.width_mm, 1)} mm`, Severity: crack.rejected ? "Rejected" : words(SEVERITIES[crack.severity]),
+    Width: `${number(crack.width_mm, 1)} mm, up to ${number(crack.max_width_mm)}`, Severity: crack.rejected ? "Rejected" : words(SEVERITIES[crack.severity]),
   } : { "Touch one, or step to it.": " " });
   $("reject").replaceChildren(element("kbd", "", "Del"), crack?.rejected ? "Undo the rejection" : "Reject as false");
   $("reject").disabled = !crack;
@@ -69,9 +79,7 @@ function choose(crack) {
 }
 
 async function load() {
-  const asked = name, loaded = await fetchJson(url("survey"));
-  if (asked !== name) return false;
-  const { summary } = survey = loaded;
+  const { summary } = survey = await fetchJson(url("survey"));
   ruler = rulerOf(survey.chainage);
   showLegend(survey.geometry);
   showFacts("totals", {
@@ -82,7 +90,6 @@ async function load() {
     Rejected: number(summary.rejected_cracks),
   });
   redraw();
-  return true;
 }
 
 async function open(wanted) {
@@ -93,9 +100,11 @@ async function open(wanted) {
   choose(null);
   show("review-veil", wanted ? "" : "There are no surveys yet");
   try {
-    if (wanted && await load()) tiles = new Tiles(url, survey, redraw, failed);
+    if (!wanted) return;
+    await load();
+    tiles = new Tiles(url, survey, redraw, failed);
   } catch (error) {
-    show("review-veil", words(error.message));
+    show("review-veil", sentence(error.message));
   }
 }
 
@@ -119,7 +128,7 @@ async function step(back) {
 }
 
 async function reject() {
-  if (!chosen) return;
+  if (!chosenInView()) return toast("Bring the crack into view first.");
   const crack = await fetchJson(url("rejection", { id: chosen.crack }), { rejected: !chosen.rejected });
   tiles.mark(crack.crack, crack.rejected);
   if (chosen?.crack === crack.crack) choose(crack);
@@ -165,7 +174,8 @@ const actions = {
 const SHORTCUTS = { ArrowLeft: "previous", ArrowRight: "next", Delete: "reject", "+": "zoom-in", "=": "zoom-in", "-": "zoom-out" };
 for (const [id, action] of Object.entries(actions)) $(id).addEventListener("click", () => action()?.catch(failed));
 addEventListener("keydown", (event) => {
-  if (document.body.dataset.view === "review" && isShortcut(event)) $(SHORTCUTS[event.key])?.click();
+  const held = event.repeat && event.key === "Delete";
+  if (document.body.dataset.view === "review" && isShortcut(event) && !held) $(SHORTCUTS[event.key])?.click();
 });
 
 $("surveys").addEventListener("change", () => { $("surveys").blur(); open($("surveys").value); });

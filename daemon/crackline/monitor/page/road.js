@@ -39,6 +39,7 @@ export function hatch(context, x, y, width, height, colour) {
 
 export function label(context, text, x, y, rem) {
   const width = context.measureText(text).width + rem;
+  x = Math.max(Math.min(x, context.canvas.clientWidth - width / 2), width / 2);
   context.fillStyle = "#000c";
   context.fillRect(x - width / 2, y - 0.65 * rem, width, 1.3 * rem);
   context.fillStyle = "#fff";

@@ -4,14 +4,14 @@ import { $, bitmapOf, element, number, show, style, surface } from "./dom.js";
 import { send } from "./controls.js";
 import { feed, on } from "./feed.js";
 
-const SIDES = ["Left", "Centre", "Right"], FULL_SHARPNESS = 1;
+const SIDES = ["Left", "Centre", "Right"], FULL_SHARPNESS = 1, STALE_MS = 1500;
 const cards = SIDES.map((side) => {
   const card = $("patch").content.firstElementChild.cloneNode(true);
   card.querySelector("h2").textContent = `${side}: sharpness`;
   $("patches").append(card);
   return card;
 });
-let picture, images = [], best = [], checksShown = "";
+let picture, images = [], best = [], checksShown = "", pictureMs = -Infinity;
 
 function drawProfile() {
   const { context, width, height, rem } = surface($("profile"));
@@ -22,7 +22,7 @@ function drawProfile() {
     context.fillStyle = style("--quiet");
     context.fillText(grey, left / 2, yOf(grey));
   }
-  if (feed.status?.mode !== "set_up" || !picture) {
+  if (!images.length) {
     return context.fillText("Park, and run the camera to see its line.", width / 2, yOf(160));
   }
   context.fillStyle = style("--good");
@@ -53,7 +53,7 @@ function draw() {
 on("set_up", async (message) => {
   const next = await Promise.all(message.patches.map(bitmapOf));
   images.forEach((image) => image.close());
-  [picture, images] = [message, next];
+  [picture, images, pictureMs] = [message, next, performance.now()];
   best = message.sharpness.map((value, n) => Math.max(value, best[n] ?? 0));
   show("saturation", `${number(100 * message.saturated_share, 1)}% saturated`);
   draw();
@@ -64,7 +64,9 @@ on("status", (status) => {
   show("run-free", running ? "Stop the camera" : "Run the camera");
   show("examine", status?.mode === "examining" ? "Checking…" : "Run the check");
   $("run-free").disabled = $("examine").disabled = !free;
-  if (!running && images.length) { [best, images] = [[], []]; draw(); }
+  const fresh = running && performance.now() - pictureMs < STALE_MS;
+  $("set-up").classList.toggle("running", fresh);
+  if (!fresh && images.length) { [best, images] = [[], []]; draw(); }
   if (!status || checksShown === (checksShown = JSON.stringify(status.checks))) return;
   $("checks").replaceChildren(...status.checks.map(({ verdict, name, finding, advice }) => element(
     "li", verdict, element("b", "", verdict), element("strong", "", name), element("span", "", finding),
