@@ -55,6 +55,7 @@ detection:
   method: refined            # refined, or paper.
   device: auto               # auto, cpu or gpu. With gpu, a GPU that cannot be used is an error.
   models: null               # A folder from `crackline train`. null: the shipped models.
+  surface: auto              # auto, asphalt or concrete. In concrete, sawn joints are not cracks.
 
   imagery:                   # When a 64 mm strip of a line shows no pavement.
     black_below_grey: 10

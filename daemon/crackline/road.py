@@ -15,6 +15,7 @@ Cause = Literal[
     "black",
     "saturated",
     "blank",
+    "blurred",
     "missing",
     "unreadable",
     "wrong_size",

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crackline.detection.canvas import Canvas
-from crackline.detection.geometry import Layout
+from crackline.detection.geometry import Layout, own_span_mm
 from crackline.detection.illumination import Illumination
 from crackline.detection.imagery import judge_lines
+from crackline.detection.lookalikes import Lookalikes
+from crackline.detection.markings import Paint
 from crackline.detection.measuring import fragments_of
 from crackline.detection.methods import Paper, Refined, tile_scores
 from crackline.detection.models import Models
@@ -123,6 +125,7 @@ class Detector:
         result = Inspection(gaps, self._illumination.profile(device, raw, rows))
         if not result.profile.any():
             # Lines that seemed lit may be no brighter than the flat field's dark level.
+            gaps[:] = [gap for gap in gaps if gap.cause != "blurred"]
             unseen = np.ones(frame.lines, bool)
             for gap in gaps:
                 unseen[gap.first_line - frame.first_line :][: gap.lines] = False
@@ -152,10 +155,21 @@ class Detector:
             watch.lap("vote")
         pieces = self._tracer.centrelines(points, canvas.layout.shape)
         watch.lap("trace")
-        pieces_mm = [[canvas.layout.to_mm(line) for line in piece] for piece in pieces]
-        result.fragments = fragments_of(pieces_mm, frame, self.scale)
+        self._measure(frame, canvas.layout, pieces, result)
         watch.lap("measure")
         return result
+
+    def _measure(
+        self, frame: Frame, layout: Layout, pieces: list[list[Array]], result: Inspection
+    ) -> None:
+        scale, paint = self.scale, Paint.of(frame, self.scale, layout.usable_rows)
+        result.markings = paint.markings(*own_span_mm(frame, scale))
+        if pieces_mm := [[layout.to_mm(line) for line in piece] for piece in pieces]:
+            polylines_mm = [line for piece in pieces_mm for line in piece]
+            lookalikes = Lookalikes(
+                frame, scale, layout.usable_rows, paint, self.settings.surface, polylines_mm
+            )
+            result.fragments = fragments_of(pieces_mm, frame, scale, lookalikes)
 
     def _crack_points(self, canvas: Canvas, origins: Array, tokens: Array) -> Array:
         settings, trusted = self.method.settings, self.method.trusted_weight

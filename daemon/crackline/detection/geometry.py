@@ -22,6 +22,11 @@ PAD_PX = CELL_PX  # Mirrored road around the canvas: room for the halo and for v
 NEAREST_WITHIN_MM = 0.05
 
 
+def own_span_mm(frame: Frame, scale: Scale) -> tuple[float, float]:
+    """Return where a frame's own lines start and stop."""
+    return frame.first_line * scale.along_mm, (frame.first_line + frame.lines) * scale.along_mm
+
+
 @dataclass(frozen=True)
 class Axis:
     """One direction of the canvas."""
@@ -71,6 +76,7 @@ class Layout:
     rows: Axis
     columns: Axis
     tile_px: int
+    usable_rows: Array  # Of the frame's pixels.
 
     @classmethod
     def of(
@@ -83,6 +89,7 @@ class Layout:
             _axis(down_mm, lambda y: y / along_mm - 0.5 - top, usable_rows, tile_px, False),
             _axis(across_mm, scale.to_columns, usable_columns, tile_px, whole_tiles=True),
             tile_px,
+            usable_rows,
         )
 
     @property

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from crackline.detection.settings import ImagerySettings
+from crackline.detection.sharpness import blurred_strips
 from crackline.optics import Scale
 from crackline.road import Cause, Frame, Gap, runs
 from crackline_kernels.array import Array
@@ -16,7 +17,14 @@ DEAD_WIDTH_SHARE = 0.9
 # A lesser fault must outlast the widest crack, which may itself be black.
 MIN_PARTIAL_FAULT_MM = 60
 MIN_USABLE_MM = 20  # Less road than this between two faults cannot show a crack.
-_CAUSES: dict[int, Cause] = {BLACK: "black", SATURATED: "saturated", BLANK: "blank", FLAT: "blank"}
+BLURRED = FLAT + 1
+_CAUSES: dict[int, Cause] = {
+    BLACK: "black",
+    SATURATED: "saturated",
+    BLANK: "blank",
+    FLAT: "blank",
+    BLURRED: "blurred",
+}
 
 
 def _unusable_share(faulty: Array) -> Array:
@@ -31,7 +39,7 @@ def judge_lines(
 ) -> tuple[Array, list[Gap]]:
     """Return which rows of `frame.pixels` are worth reading, and the gaps in its own lines.
 
-    A line that is unusable over part of its width is a gap, yet the rest of it is still read.
+    A line that is blurred, or unusable over part of its width, is a gap and yet is still read.
     """
     height, width = frame.pixels.shape
     limits = (
@@ -48,12 +56,19 @@ def judge_lines(
     for gap in frame.gaps:
         row = gap.first_line - frame.top_line
         supplied[max(row, 0) : max(row + gap.lines, 0)] = False
+    lit = (faults == USABLE) | (faults == BLANK)
+    unreadable = faults != USABLE
+    blurred = blurred_strips(frame, scale, lit & supplied[:, None])
+    if blurred.any():
+        blurred[blurred.mean(axis=1) <= settings.max_unusable_width_share] = False
+        faults[blurred & ~unreadable] = BLURRED
     share = _unusable_share(faults != USABLE) * supplied
     # The floor of a wide crack has little texture too, so a blank line alone is not dead.
-    lost = (_unusable_share((faults != USABLE) & (faults != BLANK)) >= DEAD_WIDTH_SHARE) & supplied
+    lost = (_unusable_share(~lit) >= DEAD_WIDTH_SHARE) & supplied
     for start, stop in runs(share > settings.max_unusable_width_share):
         lost[start:stop] |= stop - start >= min(MIN_PARTIAL_FAULT_MM / scale.along_mm, height)
-    dead = lost & (share >= DEAD_WIDTH_SHARE)
+    whole = lost & (share >= DEAD_WIDTH_SHARE)
+    dead = whole & (unreadable.mean(axis=1) >= DEAD_WIDTH_SHARE) if whole.any() else whole
     for start, stop in runs(~lost):
         between = start > 0 and stop < height
         lost[start:stop] = between and (stop - start) * scale.along_mm < MIN_USABLE_MM
@@ -62,6 +77,6 @@ def judge_lines(
     for start, stop in runs(lost & supplied).tolist():
         counts = np.bincount(faults[start:stop].ravel(), minlength=len(_CAUSES) + 1)
         cause = _CAUSES[int(counts[1:].argmax()) + 1]
-        detail = "" if dead[start:stop].all() else "in part"
+        detail = "" if whole[start:stop].all() else "in part"
         gaps.append(Gap(frame.top_line + start, stop - start, cause, detail))
     return supplied & ~dead, frame.own_gaps(gaps)

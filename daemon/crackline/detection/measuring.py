@@ -1,97 +1,123 @@
-"""Cuts centrelines to a frame's own lines, and measures their width in the grey image."""
+"""Measures centrelines in the grey image, drops those that are not cracks, and cuts the rest."""
+
+from collections import Counter
 
 import numpy as np
 
+from crackline.detection.dips import FLOOR, LEFT, RIGHT, WIDTH, Line
+from crackline.detection.geometry import own_span_mm
+from crackline.detection.lookalikes import Lookalikes
+from crackline.detection.tips import TAIL_VERTICES, find_tip
 from crackline.optics import Scale
-from crackline.road import Fragment, Frame, runs
+from crackline.road import Fragment, Frame, path_length, runs
 from crackline_kernels.array import Array
-from crackline_kernels.compiled import compiled
 
-PROFILE_REACH_MM = 44
-SURROUND_FROM_MM = 28  # Clear of a 40 mm crack, even from somewhat off its centre.
-VERTICES_PER_WIDTH = 4
+STRONG_MM = 2.0  # A hairline has less darkness than this, and its faint branches are real.
+FAINT_TWIG_SHARE = 0.2  # Of the darkness of the crack that it leaves.
+NEAR_JUNCTION_VERTICES = 10
+MIN_REMNANT_MM = 60
 
 
-def clip_to_rows(points_mm: Array, start_mm: float, stop_mm: float) -> list[Array]:
+def _cracked_parts(line: Line, false: Array) -> list[Line]:
+    if not false.any():
+        return [line]
+    return [line[start:stop] for start, stop in runs(~false) if stop - start > 1]
+
+
+def _connected(lines: list[Line]) -> list[list[Line]]:
+    groups: list[tuple[set[bytes], list[Line]]] = []
+    for line in lines:
+        ends, members = set(line.ends), [line]
+        for other in [group for group in groups if group[0] & ends]:
+            ends, members = ends | other[0], other[1] + members
+        groups = [group for group in groups if not group[0] & ends] + [(ends, members)]
+    return [members for _, members in groups]
+
+
+def _cracks_among(lines: list[Line], lookalikes: Lookalikes) -> list[list[Line]]:
+    """Return the pieces that are left of one when its lookalikes are taken out."""
+    parts = [part for line in lines for part in _cracked_parts(line, lookalikes.along(line))]
+    if sum(len(part.dips) for part in parts) == sum(len(line.dips) for line in lines):
+        return [lines]
+    return [
+        piece
+        for piece in _connected(parts)
+        if sum(path_length(line.points_mm) for line in piece) >= MIN_REMNANT_MM
+    ]
+
+
+def _darkness_mm(dips: Array) -> float:
+    """Return the width of a black crack that would take as much light."""
+    side = np.maximum(np.minimum(dips[:, LEFT], dips[:, RIGHT]), 1)
+    return float(np.sort(dips[:, WIDTH] * (1 - dips[:, FLOOR] / side))[len(dips) // 2])
+
+
+def _without_faint_twigs(lines: list[Line]) -> list[Line]:
+    """The refiner takes dark binder beside a strong crack for a branch of it."""
+    meeting: dict[bytes, list[Array]] = {}
+    for line in lines:
+        first, last = line.ends
+        meeting.setdefault(first, []).append(line.dips[:NEAR_JUNCTION_VERTICES])
+        meeting.setdefault(last, []).append(line.dips[-NEAR_JUNCTION_VERTICES:])
+
+    def is_faint_twig(line: Line) -> bool:
+        tip, junction = sorted((meeting[end] for end in line.ends), key=len)
+        if len(line.dips) > TAIL_VERTICES or len(tip) > 1 or len(junction) == 1:
+            return False
+        trunk_mm = sorted(map(_darkness_mm, junction))[-2]
+        return trunk_mm > STRONG_MM and _darkness_mm(tip[0]) < FAINT_TWIG_SHARE * trunk_mm
+
+    return [line for line in lines if not is_faint_twig(line)]
+
+
+def _vertices(line: Line, pixels: Array, ends: Counter[bytes]) -> Array:
+    """Return (x_mm, y_mm, width_mm), with each free end moved to the crack's tip."""
+    vertices = np.column_stack([line.points_mm, line.dips[:, WIDTH]])
+    halves = []
+    for outwards, end in zip((np.s_[::-1], np.s_[:]), line.ends, strict=True):
+        kept, step_mm = len(vertices) - 1, 0j
+        if ends[end] == 1:
+            turned = line[outwards]
+            kept, step_mm = find_tip(pixels, turned.points_px, turned.pitch_mm, turned.dips)
+        halves.append((kept, step_mm))
+    (back, back_mm), (last, on_mm) = halves
+    first = len(vertices) - 1 - back
+    if first >= last:
+        return vertices
+    head = [vertices[first] + (back_mm.real, back_mm.imag, 0)] if back_mm else []
+    tail = [vertices[last] + (on_mm.real, on_mm.imag, 0)] if on_mm else []
+    return np.vstack([*head, vertices[first : last + 1], *tail])
+
+
+def clip_to_rows(vertices: Array, start_mm: float, stop_mm: float) -> list[Array]:
     """Return the parts of a polyline with y in [start, stop), ending exactly on those limits."""
-    y = points_mm[:, 1]
+    y = vertices[:, 1]
     if start_mm <= y.min() and y.max() < stop_mm:
-        return [points_mm]
+        return [vertices]
     for limit in (start_mm, stop_mm):
-        side = points_mm[:, 1] - limit
+        side = vertices[:, 1] - limit
         before = np.flatnonzero(side[:-1] * side[1:] < 0)
         share = (side[before] / (side[before] - side[before + 1]))[:, None]
-        crossings = points_mm[before] + share * (points_mm[before + 1] - points_mm[before])
+        crossings = vertices[before] + share * (vertices[before + 1] - vertices[before])
         crossings[:, 1] = limit
-        points_mm = np.insert(points_mm, before + 1, crossings, axis=0)
-    middles = (points_mm[:-1, 1] + points_mm[1:, 1]) / 2
-    return [points_mm[a : b + 1] for a, b in runs((middles >= start_mm) & (middles < stop_mm))]
+        vertices = np.insert(vertices, before + 1, crossings, axis=0)
+    middles = (vertices[:-1, 1] + vertices[1:, 1]) / 2
+    return [vertices[a : b + 1] for a, b in runs((middles >= start_mm) & (middles < stop_mm))]
 
 
-@compiled
-def _edge_mm(profile: Array, darkest: int, direction: int, level: float) -> float:
-    """Return how far from its darkest point the profile rises through a level."""
-    at = darkest
-    while 0 < at < len(profile) - 1 and profile[at + direction] < level:
-        at += direction
-    if not 0 < at < len(profile) - 1:
-        return float(abs(at - darkest))
-    return float(
-        abs(at - darkest) + (level - profile[at]) / (profile[at + direction] - profile[at])
-    )
-
-
-@compiled
-def _width_mm(pixels: Array, centre: Array, along: Array, across: Array) -> float:
-    """Return the dip's full width at half its depth. `along` and `across` are 1 mm, in pixels."""
-    reach = PROFILE_REACH_MM
-    profile = np.zeros(2 * reach + 1)
-    for n in range(len(profile)):
-        for shift in range(-2, 3):
-            x = centre[0] + (n - reach) * across[0] + shift * along[0] + 0.5
-            y = centre[1] + (n - reach) * across[1] + shift * along[1] + 0.5
-            row, column = min(max(int(y), 0), len(pixels) - 1), max(int(x), 0)
-            profile[n] += pixels[row, min(column, pixels.shape[1] - 1)]
-    outer = reach - SURROUND_FROM_MM
-    # The darker side, because the other may be a lane marking.
-    surround = min(profile[:outer].mean(), profile[-outer:].mean())
-    darkest = reach - 2 + int(profile[reach - 2 : reach + 3].argmin())
-    if profile[darkest] >= surround:
-        return 1.0  # A bright or invisible stretch: no more than a hairline can be claimed.
-    level = (surround + profile[darkest]) / 2
-    return _edge_mm(profile, darkest, -1, level) + _edge_mm(profile, darkest, 1, level)
-
-
-@compiled
-def _widths_mm(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
-    last = len(points_px) - 1
-    at = np.arange(min(VERTICES_PER_WIDTH, last) // 2, last + 1, VERTICES_PER_WIDTH)
-    widths = np.empty(len(at))
-    for n in range(len(at)):
-        vertex = int(at[n])
-        tangent = (points_px[min(vertex + 2, last)] - points_px[max(vertex - 2, 0)]) * pitch_mm
-        tangent /= max(np.hypot(tangent[0], tangent[1]), 1e-9)
-        normal = np.array([-tangent[1], tangent[0]])
-        widths[n] = _width_mm(pixels, points_px[vertex], tangent / pitch_mm, normal / pitch_mm)
-    result = np.empty(last + 1)
-    for vertex in range(last + 1):  # The median of three, since one stone can spoil a profile.
-        n = min(vertex // VERTICES_PER_WIDTH, len(at) - 1)
-        a, b, c = widths[max(n - 1, 0)], widths[n], widths[min(n + 1, len(at) - 1)]
-        result[vertex] = max(min(a, b), min(max(a, b), c))
-    return result
-
-
-def fragments_of(pieces_mm: list[list[Array]], frame: Frame, scale: Scale) -> list[Fragment]:
-    start_mm = frame.first_line * scale.along_mm
-    stop_mm = (frame.first_line + frame.lines) * scale.along_mm
-    fragments = []
-    for piece, polylines in enumerate(pieces_mm):
-        for polyline in polylines:
-            for part in clip_to_rows(polyline, start_mm, stop_mm):
-                points_px = np.ascontiguousarray(scale.to_pixels(part, frame.top_line))
-                # A lens may change the scale across the line.
-                columns = scale.to_columns(part[:, 0].mean() + np.array([-0.5, 0.5]))
-                pitch_mm = np.array([1 / (columns[1] - columns[0]), scale.along_mm])
-                widths = _widths_mm(frame.pixels, points_px, pitch_mm)
-                fragments.append(Fragment(piece, np.column_stack([part, widths])))
+def fragments_of(
+    pieces_mm: list[list[Array]], frame: Frame, scale: Scale, lookalikes: Lookalikes
+) -> list[Fragment]:
+    start_mm, stop_mm = own_span_mm(frame, scale)
+    pieces, fragments = [], []
+    for polylines in pieces_mm:
+        lines = [Line.measured(polyline, frame, scale) for polyline in polylines]
+        pieces += _cracks_among(_without_faint_twigs(lines), lookalikes)
+    for piece, lines in enumerate(pieces):
+        ends = Counter(end for line in lines for end in line.ends)
+        for line in lines:
+            vertices = _vertices(line, frame.pixels, ends)
+            fragments += [
+                Fragment(piece, part) for part in clip_to_rows(vertices, start_mm, stop_mm)
+            ]
     return fragments

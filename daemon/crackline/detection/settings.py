@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 Method = Literal["refined", "paper"]
+Surface = Literal["auto", "asphalt", "concrete"]
 
 
 def _between(default: float, least: float, most: float) -> float:
@@ -72,6 +73,7 @@ class DetectionSettings:
     method: Method = "refined"
     device: Literal["auto", "cpu", "gpu"] = "auto"
     models: Path | None = None
+    surface: Surface = "auto"
     imagery: ImagerySettings = ImagerySettings()
     refined: RefinedSettings = RefinedSettings()
     paper: PaperSettings = PaperSettings()

@@ -1,0 +1,58 @@
+"""Finds the streaks that dirt on the lens or the sensor draws down a frame."""
+
+import cv2
+import numpy as np
+
+from crackline.road import runs
+from crackline_kernels.array import Array
+
+BANDS, LINES_PER_BAND = 6, 64
+MIN_DEPTH_SHARE = 0.08  # More than a sensor's stripes, which balancing removes.
+SHALLOW_SHARE = 0.33
+MAX_WIDTH_MM = 64  # Nothing wider is taken for a crack.
+STEADY_SHARE = 0.65  # Its depth in the band where it is faintest, as a share of its mean depth.
+# The distance over which a defocused edge rises, in all and as a share of the streak's width.
+SOFT_EDGE_MM, SOFT_EDGE_SHARE = 3, 0.4
+SPREAD_MM = 3
+
+
+def _is_streak(depths: Array, across_mm: float) -> bool:
+    """A crack can follow one column too, but it is both dark and in focus."""
+    deepest = depths.max()
+    width_mm = np.count_nonzero(depths > deepest / 2) * across_mm
+    edge_mm = deepest / np.abs(np.diff(depths, prepend=0, append=0)).max() * across_mm
+    soft = edge_mm > max(SOFT_EDGE_MM, 2 * across_mm, SOFT_EDGE_SHARE * width_mm)
+    return bool(deepest < SHALLOW_SHARE or soft)
+
+
+def _unstreaked(means: Array, across_mm: float) -> Array:
+    """Fill each narrow dip in the columns' means, having smoothed the sensor's stripes away."""
+    smoothing, span = (round(mm / across_mm) | 1 for mm in (2 * SPREAD_MM, MAX_WIDTH_MM))
+    smooth = cv2.blur(np.pad(means, span, "edge")[None].astype(np.float32), (smoothing, 1))
+    return cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, np.ones((1, span), np.uint8))[0, span:-span]
+
+
+def streak_depths(pixels: Array, usable_rows: Array, across_mm: float) -> Array:
+    """Return the share of the light that a streak takes, in and beside its columns; else 0."""
+    rows, found = np.flatnonzero(usable_rows), np.zeros(pixels.shape[1])
+    rows = rows[np.linspace(0, len(rows) - 1, BANDS * LINES_PER_BAND).astype(int)]
+    bands = np.vstack(
+        [
+            cv2.reduce(pixels[band], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
+            for band in np.split(rows, BANDS)
+        ]
+    )
+    bands = bands / np.maximum(bands.mean(axis=1, keepdims=True), 1)  # The light may change.
+    means = bands.mean(axis=0)
+    level = np.maximum(_unstreaked(means, across_mm), 1e-3)
+    # Unlike a crack, a streak darkens the same columns in every band.
+    throughout = 1 - bands.max(axis=0) / level
+    spread = round(SPREAD_MM / across_mm)
+    for start, stop in runs(throughout > MIN_DEPTH_SHARE).tolist():
+        columns = np.s_[max(start - spread, 0) : stop + spread]
+        depths = 1 - means[columns] / level[columns]
+        if throughout[columns].max() > STEADY_SHARE * depths.max() and _is_streak(
+            depths, across_mm
+        ):
+            found[columns] = depths.max()
+    return found
