@@ -77,7 +77,8 @@ detection:
     closing_mm: 2            # The radius of the closing.
     min_branch_mm: 12        # Shorter side branches are removed.
     min_length_mm: 30        # Shorter cracks are removed,
-    min_evidence_mm: 40      # as are those whose length times mean evidence is less.
+    min_evidence_mm: 32      # as are those whose length times mean evidence is less,
+    min_sure_mm: 55          # and lone, short ones with less length than this at an evidence of 0.9.
 
   paper:                     # Keys shared with `refined` mean the same.
     select_above: 0.8        # The T-DCNN's score that selects a 200 mm block.

@@ -174,16 +174,18 @@ def share_on(crack, vertices):
     return np.mean(away_mm < MATCH_WITHIN_MM)
 
 
+def fragments_by_crack(survey):
+    """Return the vertices of each crack's fragments, in a survey at 1 mm a pixel."""
+    found, rows = {}, query(survey, "SELECT crack_id, frame_line, vertices FROM fragments")
+    for number, line, packed in rows:
+        vertices = PackedFragment(0, packed).unpack(line, Scale()).vertices
+        found.setdefault(number, []).append(vertices)
+    return found
+
+
 def reported_ids(survey, cracks):
     """Return, for each drawn crack, the ids of the survey's cracks that lie mostly on it."""
-    vertices = {}
-    for number, line, packed in query(
-        survey, "SELECT crack_id, frame_line, vertices FROM fragments"
-    ):
-        vertices.setdefault(number, []).append(
-            PackedFragment(0, packed).unpack(line, Scale()).vertices
-        )
-    found = {number: np.vstack(parts)[::10] for number, parts in vertices.items()}
+    found = {n: np.vstack(parts)[::10] for n, parts in fragments_by_crack(survey).items()}
     return [[n for n, each in found.items() if share_on(crack, each) > 0.5] for crack in cracks]
 
 

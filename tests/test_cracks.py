@@ -19,9 +19,10 @@ def test_a_crack_of_any_width_is_one_centreline(width_mm, degrees):
     grey, half = straight(degrees, width_mm)
     (fragment,) = inspect(grey).fragments
     off_centre = (fragment.vertices[:, :2] - 400.8) @ [half[1], -half[0]] / 300
-    assert fragment.length_mm == pytest.approx(600, rel=0.06)
+    assert fragment.length_mm == pytest.approx(600, rel=0.03)
     assert np.abs(off_centre).mean() < 1.5
-    assert np.median(fragment.vertices[:, 2]) == pytest.approx(width_mm, rel=0.1, abs=0.5)
+    # The simulation draws a diagonal crack up to 0.9 mm narrow. test_measuring.py is exact.
+    assert np.median(fragment.vertices[:, 2]) == pytest.approx(width_mm, rel=0.1, abs=0.9)
 
 
 @pytest.mark.parametrize("width_mm", [8, 12, 25])

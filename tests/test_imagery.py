@@ -1,13 +1,15 @@
 """Lines that show no pavement are gaps, and never cracks."""
 
+import cv2
 import numpy as np
 import pytest
 
 from crackline.detection.backend import choose_backend
 from crackline.detection.settings import DetectionSettings
+from crackline.detection.sharpness import MIN_SHARPNESS, sharpness
 from crackline.optics import FlatField, Scale
 from crackline.road import Frame, Gap
-from helpers import inspect, length_mm, sound_road, with_crack
+from helpers import detector, frames_of, inspect, length_mm, sound_road, with_crack
 
 NOISE = np.random.default_rng(0).normal(0, 1, (800, 800))
 
@@ -110,3 +112,44 @@ def test_the_profile_follows_the_lamp_and_its_stripes():
     road = sound_road(2000)
     balanced = road.mean(axis=0) / inspect(road).profile * 128
     assert np.median(np.abs(balanced - 128)) < 0.2
+
+
+def defocused(road, sigma_mm, noise_grey=3):
+    noise = np.random.default_rng(1).normal(0, noise_grey, road.shape)
+    return np.uint8(cv2.GaussianBlur(road.astype(np.float32), (0, 0), sigma_mm) + noise)
+
+
+@pytest.mark.parametrize("sigma_mm", [2, 4, 12])
+def test_road_out_of_focus_is_a_gap_in_spite_of_sensor_noise(sigma_mm):
+    assert inspect(defocused(sound_road(), sigma_mm)).gaps == [Gap(0, 800, "blurred")]
+
+
+def test_a_wide_crack_in_blurred_road_is_still_reported():
+    result = inspect(defocused(with_crack(sound_road(), (380, 100), (420, 700), 12), 2))
+    assert result.gaps == [Gap(0, 800, "blurred")]
+    assert length_mm(result) == pytest.approx(601, rel=0.03)
+
+
+@pytest.mark.parametrize("light", [1, 0.4])
+@pytest.mark.parametrize("left", [0, 1130])
+def test_mud_or_a_drop_on_the_lens_is_a_gap(light, left):
+    road, band = sound_road(300, 4000), np.s_[:, left : left + 600]
+    road[band] = defocused(road[band] * light, 4)
+    assert inspect(road).gaps == [Gap(0, 300, "blurred", "in part")]
+
+
+def test_a_blurred_stretch_is_the_same_gap_wherever_frames_are_cut():
+    road = sound_road(1500)
+    road[500:1000] = defocused(road[500:1000], 3)
+    (whole,) = inspect(road).gaps
+    gaps = [gap for frame in frames_of([road], 377, 800) for gap in detector().inspect(frame).gaps]
+    assert (whole.first_line, whole.lines) == pytest.approx((500, 500), abs=64)
+    assert (gaps[0].first_line, sum(gap.lines for gap in gaps)) == (whole.first_line, whole.lines)
+
+
+def test_sharpness_falls_with_focus_but_not_with_light():
+    patch = sound_road()[:256, 300:556]
+    values = [sharpness(defocused(patch, sigma_mm, 2), 1) for sigma_mm in (0.1, 0.7, 1.5, 3)]
+    assert values == sorted(values, reverse=True)
+    assert values[0] > MIN_SHARPNESS > values[2]
+    assert sharpness(patch // 2, 1) == pytest.approx(sharpness(patch, 1), rel=0.2)

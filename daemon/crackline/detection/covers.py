@@ -3,8 +3,9 @@
 import numpy as np
 
 from crackline.optics import Scale
-from crackline.road import Frame, path_length
+from crackline.road import Frame
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 
 MIN_RADIUS_MM, MAX_RADIUS_MM = 75, 500
 MIN_ARC_DEG = 80  # As much as shows in a frame's margin.
@@ -14,12 +15,23 @@ OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO = 1.15, 1.4
 RIM_MM = 40
 
 
-def _circle(points: Array) -> tuple[complex, float]:
-    """Return the centre and radius that fit points best, all as x + iy."""
+@compiled
+def _circle_of(points: Array) -> tuple[complex, float]:
+    """Return the centre and radius of the circle that points (x + iy) follow, or a radius of 0."""
     offsets = points - points.mean()
-    terms = np.column_stack([2 * offsets.real, 2 * offsets.imag, np.ones(len(points))])
-    x, y, rest = np.linalg.lstsq(terms, np.abs(offsets) ** 2, rcond=None)[0]
-    return points.mean() + complex(x, y), float(np.sqrt(rest + x * x + y * y))
+    squares = offsets.real**2 + offsets.imag**2
+    # The normal equations of a least-squares circle, solved in complex numbers.
+    total, skew, third = squares.sum(), (offsets**2).sum(), (offsets * squares).sum()
+    shift = (total * third - skew * np.conj(third)) / max(total**2 - abs(skew) ** 2, 1e-9)
+    outwards = offsets - shift
+    radii_mm = np.abs(outwards)
+    radius_mm = radii_mm.mean()
+    true = (
+        MIN_RADIUS_MM <= radius_mm <= MAX_RADIUS_MM
+        and radii_mm.std() <= MAX_STRAY_MM + MAX_STRAY_SHARE * radius_mm
+        and abs(np.angle(outwards[1:] * np.conj(outwards[:-1])).sum()) >= np.radians(MIN_ARC_DEG)
+    )
+    return points.mean() + shift, radius_mm if true else 0.0
 
 
 def _surface(points: Array, frame: Frame, scale: Scale) -> Array:
@@ -34,20 +46,11 @@ def _surface(points: Array, frame: Frame, scale: Scale) -> Array:
 
 def cover_of(polyline_mm: Array, frame: Frame, scale: Scale) -> tuple[complex, float] | None:
     """If a polyline is a cover's rim, return the centre and the radius that takes in its frame."""
-    length_mm, least_rad = path_length(polyline_mm), np.radians(MIN_ARC_DEG)
     points = polyline_mm[:, 0] + 1j * polyline_mm[:, 1]
-    # An arc is longer than its chord by a known share, which spares most cracks the fit.
-    chord_mm = length_mm * np.sinc(least_rad / 2 / np.pi)
-    if length_mm < MIN_RADIUS_MM * least_rad or abs(points[-1] - points[0]) > chord_mm:
+    centre, radius_mm = _circle_of(points)
+    if not radius_mm:
         return None
-    centre, radius_mm = _circle(points)
     outwards = points - centre
-    if (
-        not MIN_RADIUS_MM <= radius_mm <= MAX_RADIUS_MM
-        or np.ptp(np.unwrap(np.angle(outwards))) < least_rad
-        or np.abs(outwards).std() > MAX_STRAY_MM + MAX_STRAY_SHARE * radius_mm
-    ):
-        return None
     beside = np.outer(outwards / np.abs(outwards), BESIDE_MM)
     inside, outside = (
         _surface((points[:, None] + s * beside).ravel(), frame, scale) for s in (-1, 1)

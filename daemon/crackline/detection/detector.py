@@ -91,7 +91,7 @@ class Detector:
             )
             own, stride = self.method.settings, self.method.voter_stride
             self._voting = Voting(device, own.ball_sigma_mm, own.stick_sigma_mm, stride)
-        self._tracer = Tracer(own, self.method.min_evidence_mm)
+        self._tracer = Tracer(own, self.method.min_evidence_mm, self.method.min_sure_mm)
 
     @property
     def margin_lines(self) -> int:

@@ -29,6 +29,8 @@ _CAUSES: dict[int, Cause] = {
 
 def _unusable_share(faulty: Array) -> Array:
     """Return the share of each line that lies in wide enough runs of faulty strips."""
+    if not faulty.any():
+        return np.zeros(len(faulty))
     run = np.ones((1, MIN_FAULT_STRIPS if faulty.shape[1] >= MIN_FAULT_STRIPS else 1), np.uint8)
     cores = cv2.erode(faulty.view(np.uint8), run, borderValue=0)
     return np.asarray(np.count_nonzero(cv2.dilate(cores, run), axis=1) / faulty.shape[1])

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from crackline.detection.markings import cell_means
 from crackline.optics import Scale
 from crackline_kernels.array import Array
+from crackline_kernels.balance import column_sums
 from crackline_kernels.compiled import compiled
 
 REACH_VERTICES = 32  # Some 100 mm each way, which is within a frame's margin.
@@ -34,21 +36,25 @@ def sawn(points_mm: Array) -> Array:
     return found
 
 
-def _grooves(grey: Array, stroke_px: int, lag_px: int) -> float:
-    """Return how much short strokes along the rows differ from those a few rows on."""
-    strokes = grey[:, : grey.shape[1] // stroke_px * stroke_px].reshape(len(grey), -1, stroke_px)
-    means = strokes.mean(axis=2, dtype=np.float32)
+def _grooves(strokes: Array, pitch_mm: float) -> float:
+    """Return how much each stroke's grey differs from that of the one a groove further on."""
+    lag = max(round(GROOVE_MM / pitch_mm), 1)
+    changes = np.abs(strokes[lag:] - strokes[:-lag]).ravel()
     # The median takes no notice of a joint or a crack.
-    return float(np.median(np.abs(means[lag_px:] - means[:-lag_px])))
+    return float(np.partition(changes, len(changes) // 2)[len(changes) // 2])
 
 
 def is_brushed(pixels: Array, scale: Scale, row: int) -> bool:
     """Whether the road around a row has the grooves across it that concrete is finished with."""
     reach = round(BAND_MM / scale.along_mm)
-    band = pixels[max(row - reach, 0) : row + reach]
-    stroke_px = [round(STROKE_MM / mm) for mm in (scale.along_mm, scale.across_mm)]
-    lag_px = [max(round(GROOVE_MM / mm), 1) for mm in (scale.along_mm, scale.across_mm)]
-    if len(band) < stroke_px[0] or band.shape[1] < stroke_px[1]:
+    band = pixels[max(row - reach, 0) : max(row + reach, 0)]
+    lines, columns = (round(STROKE_MM / mm) for mm in (scale.along_mm, scale.across_mm))
+    if len(band) < lines or band.shape[1] < columns:
         return False
-    across = _grooves(band, stroke_px[1], lag_px[0])
-    return across > MIN_BRUSHING * _grooves(band.T, stroke_px[0], lag_px[1])
+    rows = np.arange(len(band), dtype=np.int32)
+    across = cell_means(band, rows, np.arange(0, band.shape[1] + 1, columns))
+    along = np.zeros((len(band) // lines, band.shape[1]), np.int32)
+    for n, sums in enumerate(along):
+        column_sums(band, rows[n * lines :][:lines], sums)
+    along_grey = _grooves(along.T, scale.across_mm) / lines
+    return _grooves(across, scale.along_mm) > MIN_BRUSHING * along_grey

@@ -5,7 +5,7 @@ import numpy as np
 from crackline.detection.covers import cover_of
 from crackline.detection.dips import FLOOR, LEFT, RIGHT, Line
 from crackline.detection.joints import BAND_MM, is_brushed, sawn
-from crackline.detection.markings import PAINT_RATIO, Paint
+from crackline.detection.markings import Paint
 from crackline.detection.settings import Surface
 from crackline.detection.streaks import streak_depths
 from crackline.optics import Scale
@@ -14,7 +14,8 @@ from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 
 REACH_VERTICES = 8  # Each way. A verdict rests on some 50 mm of centreline.
-CRACK_RATIO = 0.7  # A line at paint is only a crack if it is this much darker than bare road.
+# Against bare road: a side this bright is paint, and a crack at paint is at least this dark.
+PAINT_RATIO, CRACK_RATIO = 1.35, 0.7
 # At a step one side is this much darker than the other, and the line hardly darker than that.
 STEP_RATIO, STEP_FLOOR_RATIO = 0.67, 0.85
 STREAK_ALLOWANCE = 0.12  # A line this much deeper than a streak is a crack under it.

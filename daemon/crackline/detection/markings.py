@@ -21,8 +21,13 @@ BESIDE_CELLS = 3
 MIN_PAINTED_SHARE = 0.8  # Of the lines in a sighting.
 
 
+def _box(rows: int, columns: int) -> Array:
+    return np.ones((rows, columns), np.uint8)
+
+
 @compiled
-def _cell_means(pixels: Array, rows: Array, edges: Array) -> Array:
+def cell_means(pixels: Array, rows: Array, edges: Array) -> Array:
+    """Return the mean grey of each listed row between each two of the edges."""
     means = np.empty((len(rows), len(edges) - 1), np.float32)
     for n in range(len(rows)):
         line = pixels[rows[n]]
@@ -52,18 +57,19 @@ class Paint:
         rows = np.clip(lines.astype(int) - frame.top_line, 0, height - 1)
         edges_mm = np.arange(max(width * scale.across_mm // CELL_MM, 1) + 1) * CELL_MM
         edges = np.clip(np.rint(scale.to_columns(edges_mm) + 0.5).astype(int), 0, width)
-        grey = _cell_means(frame.pixels, rows, edges) * usable_rows[rows, None]
+        grey = cell_means(frame.pixels, rows, edges) * usable_rows[rows, None]
         reach = MAX_WIDTH_MM // CELL_MM // 2 + 2
         # Without the padding, a lamp that is brightest at an edge would pass for paint.
         smooth = cv2.blur(np.pad(grey, ((0, 0), (2 * reach, 2 * reach)), "edge"), (3, 3))
         # Closing fills cracks, and opening then removes whatever is bright and narrow.
-        road = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-        road = cv2.morphologyEx(road, cv2.MORPH_OPEN, np.ones((1, 2 * reach + 1), np.uint8))
-        smooth, road = (view[:, 2 * reach : -2 * reach].copy() for view in (smooth, road))
-        near_paint = cv2.dilate(
-            (smooth > PAINT_RATIO * road).view(np.uint8), np.ones((5, 5), np.uint8)
-        )
-        return cls(first * CELL_MM, grey, road, near_paint)
+        filled = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _box(5, 5))
+        road = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _box(1, 2 * reach + 1))
+        near_paint = (smooth > PAINT_RATIO * road).view(np.uint8)
+        if near_paint.any():  # Paint has an edge, unlike a bright spot of the lamp.
+            edges = (filled > PAINT_RATIO * cv2.erode(filled, _box(1, 7))).view(np.uint8)
+            near_paint = cv2.dilate(near_paint & cv2.dilate(edges, _box(1, reach)), _box(5, 5))
+        inside = np.s_[:, 2 * reach : -2 * reach]
+        return cls(first * CELL_MM, grey, road[inside].copy(), near_paint[inside].copy())
 
     def road_beside(self, points_mm: Array) -> Array:
         """Return the grey of bare road at each point that is on or beside paint, and else 0."""
@@ -79,6 +85,8 @@ class Paint:
         for y_mm in (np.arange(first, stop) + 0.5) * SIGHTING_EVERY_MM:
             row, reach = int((y_mm - self.top_mm) // CELL_MM), SIGHTING_REACH_MM // CELL_MM
             rows = np.s_[max(row - reach, 0) : row + reach + 1]
+            if not self.near_paint[rows].any():
+                continue
             grey, road = self.grey[rows], self.road[rows].mean(axis=0)
             # Bare road between two shadows or stains is no brighter than the rest of the lane.
             level = np.maximum(PAINT_RATIO * road, LANE_RATIO * np.median(road))

@@ -43,7 +43,7 @@ class Refined:
         self.selector, self._refiner = load("selector"), load("refiner")
         # Strong evidence places a centreline better than voting does, so voting only adds to it.
         self.trusted_weight = round(255 * settings.crack_above)
-        self.min_evidence_mm = settings.min_evidence_mm
+        self.min_evidence_mm, self.min_sure_mm = settings.min_evidence_mm, settings.min_sure_mm
         self.voter_stride = 2
 
     def select(self, scores: Array) -> Array:
@@ -108,7 +108,7 @@ class Paper:
     balances = True
     margin_mm = 400  # Three blocks in a row.
     trusted_weight = 256  # Only ridges count.
-    min_evidence_mm = 0.0
+    min_evidence_mm = min_sure_mm = 0.0
     voter_stride = 1
 
     def __init__(

@@ -38,7 +38,8 @@ class RefinedSettings:
     closing_mm: float = _between(2, 0, 6)
     min_branch_mm: float = _between(12, 0, 100)
     min_length_mm: float = _between(30, 0, 100)
-    min_evidence_mm: float = _between(40, 0, 100)
+    min_evidence_mm: float = _between(32, 0, 100)
+    min_sure_mm: float = _between(55, 0, 100)
 
 
 @dataclass(frozen=True)

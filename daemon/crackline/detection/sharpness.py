@@ -12,6 +12,7 @@ MIN_SHARPNESS = 0.55  # A Gaussian blur of 1.2 mm, past which hairline cracks ar
 # The coarse change counts between these shares of the grey. Below, there is no texture to judge
 # by; above, the stones are large, and fine detail that strong is enough.
 COARSE_SHARES = (0.015, 0.09)
+SAMPLING_ERROR_SHARE = 0.1  # Of the change over 1 mm. A smaller difference may be chance.
 MAX_NOISE_GREY = 4  # Grain that is stronger than a sensor's noise is the road's.
 BRIGHT_RATIO = (
     1.25  # Paint and kerbs are smooth even in focus, and this much brighter than the lane.
@@ -21,32 +22,34 @@ WINDOW_CELLS = (4, 5)  # No longer than a margin.
 
 
 @compiled
-def _squared_change(line: Array, start: int, stop: int, lag: int) -> int:
-    total, ahead = np.int32(0), line[lag:]
+def _add_strip(line: Array, start: int, stop: int, lag: int, sums: Array) -> None:
+    grey = one = two = four = np.int32(0)
+    near, further, furthest = line[lag:], line[2 * lag :], line[4 * lag :]
     for x in range(np.uint64(start), np.uint64(stop)):  # Unsigned, so that it vectorises.
-        step = np.int32(np.int16(ahead[x]) - np.int16(line[x]))
-        total = np.int32(total + step * step)
-    return int(total)
+        here = np.int16(line[x])
+        a, b, c = (
+            np.int16(near[x] - here),
+            np.int16(further[x] - here),
+            np.int16(furthest[x] - here),
+        )
+        grey, one = np.int32(grey + here), np.int32(one + a * a)
+        two, four = np.int32(two + b * b), np.int32(four + c * c)
+    sums[0] += stop - start
+    for k, total in enumerate((grey, one, two, four)):
+        sums[k + 1] += total
 
 
 @compiled
 def _cell_sums(pixels: Array, rows: Array, cells: Array, lit: Array, lag: int) -> Array:
     """Return each cell's count of pixels, their grey, and its squared change over 1, 2, 4 lags."""
     width, strips = pixels.shape[1], lit.shape[1]
-    sums = np.zeros((cells[-1] + 1, strips, 5))
+    sums, edges = np.zeros((cells[-1] + 1, strips, 5)), np.arange(strips + 1) * width // strips
+    edges = np.minimum(edges, max(width - 4 * lag, 0))
     for n in range(len(rows)):
         line = pixels[rows[n]]
         for strip in range(strips):
-            start = strip * width // strips
-            stop = min((strip + 1) * width // strips, width - 4 * lag)
-            if lit[n, strip] and start < stop:
-                grey = 0
-                for x in range(np.uint64(start), np.uint64(stop)):
-                    grey += line[x]
-                sums[cells[n], strip, 0] += stop - start
-                sums[cells[n], strip, 1] += grey
-                for k in range(3):
-                    sums[cells[n], strip, 2 + k] += _squared_change(line, start, stop, lag << k)
+            if lit[n, strip]:
+                _add_strip(line, edges[strip], edges[strip + 1], lag, sums[cells[n], strip])
     return sums
 
 
@@ -59,14 +62,15 @@ def _sharpness(sums: Array) -> Array:
     # Noise adds the same at every lag, so it drops out of the differences.
     grain = np.maximum((4 * one - two) / 3 - 2 * MAX_NOISE_GREY**2, 0)
     least, most = ((share * np.maximum(grey, 1)) ** 2 for share in COARSE_SHARES)
-    return np.asarray(np.maximum(two - one + grain / 2, 0) / np.clip(four - two, least, most))
+    coarse = np.maximum(np.clip(four - two, least, most), SAMPLING_ERROR_SHARE * one)
+    return np.asarray(np.maximum(two - one + grain / 2, 0) / coarse)
 
 
 def sharpness(patch: Array, across_mm: float) -> float:
     """Return how much the grey's squared change grows from 1 to 2 mm, over that from 2 to 4 mm.
 
-    It takes no notice of brightness or of sensor noise. Sharp pavement gives 1.5 or more, and it
-    falls to 0.25 and below as the focus is lost.
+    It takes little notice of brightness or of sensor noise. Sharp pavement at 1 mm a pixel gives
+    from 1.5 to 10, and it falls to 0.25 and below as the focus is lost.
     """
     rows = np.arange(len(patch))
     lit = np.ones((len(patch), 1), bool)
@@ -78,7 +82,7 @@ def sharpness(patch: Array, across_mm: float) -> float:
 
 def _windows(cells: Array) -> Array:
     down, across = WINDOW_CELLS
-    rows = sum(cells[n : len(cells) + 1 - down + n] for n in range(down))
+    rows = np.asarray(sum(cells[n : len(cells) + 1 - down + n] for n in range(down)))
     return np.asarray(sum(rows[:, n : cells.shape[1] + 1 - across + n] for n in range(across)))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from crackline.road import runs
 from crackline_kernels.array import Array
+from crackline_kernels.balance import column_sums
 
 BANDS, LINES_PER_BAND = 6, 64
 MIN_DEPTH_SHARE = 0.08  # More than a sensor's stripes, which balancing removes.
@@ -35,14 +36,11 @@ def _unstreaked(means: Array, across_mm: float) -> Array:
 def streak_depths(pixels: Array, usable_rows: Array, across_mm: float) -> Array:
     """Return the share of the light that a streak takes, in and beside its columns; else 0."""
     rows, found = np.flatnonzero(usable_rows), np.zeros(pixels.shape[1])
-    rows = rows[np.linspace(0, len(rows) - 1, BANDS * LINES_PER_BAND).astype(int)]
-    bands = np.vstack(
-        [
-            cv2.reduce(pixels[band], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
-            for band in np.split(rows, BANDS)
-        ]
-    )
-    bands = bands / np.maximum(bands.mean(axis=1, keepdims=True), 1)  # The light may change.
+    rows = rows[np.arange(BANDS * LINES_PER_BAND) * len(rows) // (BANDS * LINES_PER_BAND)]
+    sums = np.zeros((BANDS, len(found)), np.int32)
+    for band, band_rows in zip(sums, rows.astype(np.int32).reshape(BANDS, -1), strict=True):
+        column_sums(pixels, band_rows, band)
+    bands = sums / np.maximum(sums.mean(axis=1, keepdims=True), 1)  # The light may change.
     means = bands.mean(axis=0)
     level = np.maximum(_unstreaked(means, across_mm), 1e-3)
     # Unlike a crack, a streak darkens the same columns in every band.

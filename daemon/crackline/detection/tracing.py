@@ -20,6 +20,9 @@ TIP_WEIGHT = 160  # Of 255. The refiner's evidence fades out some millimetres pa
 PRUNING_ROUNDS = 4
 SMOOTHING_SIGMA_PX = 1.5  # Irons out the pixel staircase, whose length depends on direction.
 VERTEX_SPACING_PX = 3
+SURE_WEIGHT = 230
+AMPLE_EVIDENCE_MM = 100  # Enough for a crack that is faint throughout, and within a margin.
+COMPANY_PX = 64
 
 
 @compiled
@@ -40,6 +43,15 @@ def _polyline(chain: Array, width: int) -> Array:
     return vertices
 
 
+@compiled
+def _comes_near(vertices: Array, others: Array) -> bool:
+    for row, column in vertices[::4]:
+        for n in range(0, len(others), 4):
+            if (others[n, 0] - row) ** 2 + (others[n, 1] - column) ** 2 < COMPANY_PX**2:
+                return True
+    return False
+
+
 def _disc(radius_px: float, width: int) -> Array:
     reach = int(radius_px + 0.5)
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
@@ -47,8 +59,14 @@ def _disc(radius_px: float, width: int) -> Array:
 
 
 class Tracer:
-    def __init__(self, settings: RefinedSettings | PaperSettings, min_evidence_mm: float) -> None:
-        self._settings, self._min_evidence_mm = settings, min_evidence_mm
+    def __init__(
+        self,
+        settings: RefinedSettings | PaperSettings,
+        min_evidence_mm: float,
+        min_sure_mm: float = 0,
+    ) -> None:
+        self._settings = settings
+        self._min_evidence_mm, self._min_sure_mm = min_evidence_mm, min_sure_mm
         self._workspace = Workspace(CpuDevice())
 
     @contextmanager
@@ -85,9 +103,18 @@ class Tracer:
                 if (stop - start) * np.sqrt(2) >= max(settings.min_length_mm, 2):
                     found.append(self._trace(marks, width, pixels[start:stop]))
             marks[added] = 0
-        return [polylines for polylines in found if polylines]
+        # Doubtful pieces come and go from run to run. Those near a sure one are mostly real.
+        company = np.vstack(
+            [np.zeros((0, 2)), *(line for lines, sure in found if sure for line in lines)]
+        )
+        return [
+            lines
+            for lines, sure in found
+            if sure or any(_comes_near(line, company) for line in lines)
+        ]
 
-    def _trace(self, marks: Array, width: int, piece: Array) -> list[Array]:
+    def _trace(self, marks: Array, width: int, piece: Array) -> tuple[list[Array], bool]:
+        """Return a piece's polylines, if it may be a crack, and whether it surely is one."""
         for _ in range(PRUNING_ROUNDS):
             if not prune(marks, width, piece, float(self._settings.min_branch_mm)):
                 break
@@ -97,5 +124,6 @@ class Tracer:
         length_mm = sum(path_length(polyline) for polyline in polylines)
         evidence_mm = length_mm * marks[piece].mean() / 255
         if length_mm < self._settings.min_length_mm or evidence_mm < self._min_evidence_mm:
-            return []
-        return polylines
+            return [], False
+        sure_mm = length_mm * (marks[piece] >= SURE_WEIGHT).mean()
+        return polylines, sure_mm >= self._min_sure_mm or evidence_mm >= AMPLE_EVIDENCE_MM
