@@ -110,9 +110,11 @@ class Detector:
         shape = (frame_lines + 2 * self.margin_lines, width_px)
         self.check_width(width_px)
         _check_size(shape, self.scale)
-        self.inspect(
-            Frame(0, shape[0], np.random.default_rng(0).integers(96, 160, shape, np.uint8))
-        )
+        pixels = np.random.default_rng(0).integers(96, 160, shape, np.uint8)
+        # A crack, so that the code that traces and measures one is compiled by then too.
+        left = width_px // 2
+        pixels[: 2 * self.margin_lines, left : left + math.ceil(4 / self.scale.across_mm)] //= 4
+        self.inspect(Frame(0, shape[0], pixels))
 
     def balance(self, frame: Frame) -> tuple[Inspection, Canvas | None]:
         """Judge and balance a frame, on the active device. A blind frame gets no canvas."""

@@ -121,10 +121,6 @@ def _dips(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
     for n in range(count):  # The median of three profiles that share little road.
         a, c = widths[max(n - MEDIAN_VERTICES, 0)], widths[min(n + MEDIAN_VERTICES, count - 1)]
         dips[n, WIDTH] = max(min(a, widths[n]), min(max(a, widths[n]), c))
-    pixel_mm = pitch_mm.mean()
-    widths = dips[:, WIDTH] / pixel_mm
-    widths -= np.interp(widths, BLURRED_WIDTHS_PX, WIDENING_PX)
-    dips[:, WIDTH] = np.maximum(widths * pixel_mm, HAIRLINE_MM)
     return dips
 
 
@@ -143,7 +139,10 @@ class Line:
         # A lens may change the scale across the line.
         columns = scale.to_columns(points_mm[:, 0].mean() + np.array([-0.5, 0.5]))
         pitch_mm = np.array([1 / (columns[1] - columns[0]), scale.along_mm])
-        return cls(points_mm, points_px, pitch_mm, _dips(frame.pixels, points_px, pitch_mm))
+        dips, pixel_mm = _dips(frame.pixels, points_px, pitch_mm), (pitch_mm[0] + pitch_mm[1]) / 2
+        widening_px = np.interp(dips[:, WIDTH] / pixel_mm, BLURRED_WIDTHS_PX, WIDENING_PX)
+        dips[:, WIDTH] = np.maximum(dips[:, WIDTH] - widening_px * pixel_mm, HAIRLINE_MM)
+        return cls(points_mm, points_px, pitch_mm, dips)
 
     def __getitem__(self, part: slice) -> "Line":
         points_px, dips = self.points_px[part].copy(), self.dips[part].copy()

@@ -40,7 +40,7 @@ class Axis:
 def _mirrored(indices: Array, usable: Array) -> Array:
     """Replace unusable indices by mirroring the nearest usable ones, which leaves no false edge."""
     good = np.flatnonzero(usable)
-    after = np.minimum(np.searchsorted(good, indices), len(good) - 1)
+    after = np.minimum(np.append(0, np.cumsum(usable)).take(indices, mode="clip"), len(good) - 1)
     before = np.maximum(after - 1, 0)
     nearest = np.where(
         np.abs(good[before] - indices) < np.abs(good[after] - indices), before, after

@@ -64,7 +64,7 @@ class Paint:
         # Closing fills cracks, and opening then removes whatever is bright and narrow.
         filled = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _box(5, 5))
         road = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _box(1, 2 * reach + 1))
-        near_paint = (smooth > PAINT_RATIO * road).view(np.uint8)
+        near_paint: Array = (smooth > PAINT_RATIO * road).view(np.uint8)
         if near_paint.any():  # Paint has an edge, unlike a bright spot of the lamp.
             edges = (filled > PAINT_RATIO * cv2.erode(filled, _box(1, 7))).view(np.uint8)
             near_paint = cv2.dilate(near_paint & cv2.dilate(edges, _box(1, reach)), _box(5, 5))

@@ -14,8 +14,10 @@ from crackline_kernels.array import Array
 
 STRONG_MM = 2.0  # A hairline has less darkness than this, and its faint branches are real.
 FAINT_TWIG_SHARE = 0.2  # Of the darkness of the crack that it leaves.
-NEAR_JUNCTION_VERTICES = 10
-MIN_REMNANT_MM = 60
+MIN_TWIG_WIDTHS = 4  # A branch that is shorter than this many of its widths is a stain.
+NEAR_JUNCTION_MM = 40
+MAX_TIP_MM = 25  # How far a tip may be moved outwards.
+MIN_REMNANT_MM = 60  # Less than this, left over from a lookalike, is more of the same.
 
 
 def _cracked_parts(line: Line, false: Array) -> list[Line]:
@@ -52,22 +54,32 @@ def _darkness_mm(dips: Array) -> float:
     return float(np.sort(dips[:, WIDTH] * (1 - dips[:, FLOOR] / side))[len(dips) // 2])
 
 
-def _without_faint_twigs(lines: list[Line]) -> list[Line]:
-    """The refiner takes dark binder beside a strong crack for a branch of it."""
-    meeting: dict[bytes, list[Array]] = {}
-    for line in lines:
-        first, last = line.ends
-        meeting.setdefault(first, []).append(line.dips[:NEAR_JUNCTION_VERTICES])
-        meeting.setdefault(last, []).append(line.dips[-NEAR_JUNCTION_VERTICES:])
+def _ends(lines: list[Line]) -> Counter[bytes]:
+    return Counter(end for line in lines for end in line.ends)
 
-    def is_faint_twig(line: Line) -> bool:
-        tip, junction = sorted((meeting[end] for end in line.ends), key=len)
-        if len(line.dips) > TAIL_VERTICES or len(tip) > 1 or len(junction) == 1:
+
+def _without_false_twigs(lines: list[Line]) -> list[Line]:
+    """The refiner takes dark binder or a stain beside a strong crack for a branch of it."""
+    ends = _ends(lines)
+    trunks = [line for line in lines if len(line.dips) > TAIL_VERTICES]
+    if len(trunks) in (0, len(lines)):
+        return lines
+    places = np.concatenate([line.points_mm for line in trunks]) @ (1, 1j)
+    dips = np.concatenate([line.dips for line in trunks])
+
+    def is_false(line: Line) -> bool:
+        free = [ends[end] == 1 for end in line.ends]
+        if len(line.dips) > TAIL_VERTICES or sum(free) != 1:
             return False
-        trunk_mm = sorted(map(_darkness_mm, junction))[-2]
-        return trunk_mm > STRONG_MM and _darkness_mm(tip[0]) < FAINT_TWIG_SHARE * trunk_mm
+        twig = line[::-1] if free[0] else line
+        trunk = dips[np.abs(places - complex(*twig.points_mm[0])) < NEAR_JUNCTION_MM]
+        if not len(trunk) or (trunk_mm := _darkness_mm(trunk)) < STRONG_MM:
+            return False
+        outer = twig.dips[len(twig.dips) // 2 :]
+        stain = path_length(twig.points_mm) < MIN_TWIG_WIDTHS * outer[:, WIDTH].mean()
+        return bool(stain or _darkness_mm(outer) < FAINT_TWIG_SHARE * trunk_mm)
 
-    return [line for line in lines if not is_faint_twig(line)]
+    return [line for line in lines if not is_false(line)]
 
 
 def _vertices(line: Line, pixels: Array, ends: Counter[bytes]) -> Array:
@@ -111,10 +123,13 @@ def fragments_of(
     start_mm, stop_mm = own_span_mm(frame, scale)
     pieces, fragments = [], []
     for polylines in pieces_mm:
+        y_mm = np.concatenate(polylines)[:, 1]
+        if y_mm.max() < start_mm - MAX_TIP_MM or y_mm.min() > stop_mm + MAX_TIP_MM:
+            continue  # It is all in a margin.
         lines = [Line.measured(polyline, frame, scale) for polyline in polylines]
-        pieces += _cracks_among(_without_faint_twigs(lines), lookalikes)
+        pieces += _cracks_among(_without_false_twigs(lines), lookalikes)
     for piece, lines in enumerate(pieces):
-        ends = Counter(end for line in lines for end in line.ends)
+        ends = _ends(lines)
         for line in lines:
             vertices = _vertices(line, frame.pixels, ends)
             fragments += [

@@ -7,7 +7,7 @@ from crackline.road import runs
 from crackline_kernels.array import Array
 from crackline_kernels.balance import column_sums
 
-BANDS, LINES_PER_BAND = 6, 64
+BANDS, LINES_PER_BAND = 6, 48
 MIN_DEPTH_SHARE = 0.08  # More than a sensor's stripes, which balancing removes.
 SHALLOW_SHARE = 0.33
 MAX_WIDTH_MM = 64  # Nothing wider is taken for a crack.

@@ -33,9 +33,14 @@ def _grey_across(
 
 @compiled
 def _dark_mm(
-    pixels: Array, pitch_mm: Array, start: complex, ahead: complex, offsets_mm: Array,
-    level: float, reach_mm: float,
-) -> float:  # fmt: skip
+    pixels: Array,
+    pitch_mm: Array,
+    start: complex,
+    ahead: complex,
+    offsets_mm: Array,
+    level: float,
+    reach_mm: float,
+) -> float:
     """Return how far ahead the grey stays below a level, on the whole."""
     total = best = found_mm = 0.0
     for step in range(int(reach_mm / STEP_MM)):
@@ -44,6 +49,15 @@ def _dark_mm(
         if total > best:
             best, found_mm = total, (step + 1) * STEP_MM
     return found_mm
+
+
+@compiled
+def _median(values: Array) -> float:
+    """For a few values. Numba takes seconds to compile NumPy's."""
+    for value in values:
+        if max((values < value).sum(), (values > value).sum()) <= len(values) // 2:
+            break
+    return float(value)
 
 
 @compiled
@@ -63,10 +77,10 @@ def find_tip(pixels: Array, points_px: Array, pitch_mm: Array, dips: Array) -> t
         return last, 0j
     body, path = dips[first : first + BODY_VERTICES], points_px * pitch_mm
     path = path[:, 0] + 1j * path[:, 1]
-    width_mm, floor = np.median(body[:, WIDTH]), np.median(body[:, FLOOR])
-    side = np.median(np.minimum(body[:, LEFT], body[:, RIGHT]))
+    width_mm, floor = _median(body[:, WIDTH]), _median(body[:, FLOOR])
+    side = min(_median(body[:, LEFT]), _median(body[:, RIGHT]))
     level, shoulder_mm = (side + floor) / 2, SHOULDER_SHARE * width_mm
-    across_mm = np.linspace(-1, 1, 2 * int(shoulder_mm) + 1) * int(shoulder_mm)
+    across_mm = np.arange(2 * int(shoulder_mm) + 1) - float(int(shoulder_mm))
     darkness = np.empty(last - first)
     for n in range(first + 1, last + 1):
         ahead = _direction(path[min(n + 1, last)] - path[n - 1])
@@ -82,7 +96,12 @@ def find_tip(pixels: Array, points_px: Array, pitch_mm: Array, dips: Array) -> t
     reach_mm = abs(path[dark] - start) + width_mm + 3
     middle, shoulders = across_mm / 3, np.array([-1.0, -0.9, 0.9, 1.0]) * shoulder_mm
     middle_mm = _dark_mm(pixels, pitch_mm, start, ahead, middle, level, reach_mm)
-    if middle_mm > reach_mm - 1:  # It is no tip, but an edge of the image or of something dark.
+    end = start + ahead * middle_mm
+    inside = (
+        0 <= end.real <= (pixels.shape[1] - 1) * pitch_mm[0]
+        and 0 <= end.imag <= (len(pixels) - 1) * pitch_mm[1]
+    )
+    if middle_mm > reach_mm - 1 or not inside:  # It runs into something dark, or off the image.
         return last, 0j
     lead_mm = middle_mm - _dark_mm(pixels, pitch_mm, start, ahead, shoulders, level, reach_mm)
     tip_mm = middle_mm - min(max(lead_mm / ROUND_LEAD_SHARE, 0.0), width_mm) / 2
