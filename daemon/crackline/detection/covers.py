@@ -9,6 +9,7 @@ from crackline_kernels.compiled import compiled
 
 MIN_RADIUS_MM, MAX_RADIUS_MM = 75, 500
 MIN_ARC_DEG = 80  # As much as shows in a frame's margin.
+MIN_VERTICES = 25  # Fewer cannot span that arc.
 MAX_STRAY_MM, MAX_STRAY_SHARE = 1.0, 0.012  # From the circle: a fixed part, and one of its radius.
 BESIDE_MM = np.arange(24, 70, 3.0)
 OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO = 1.15, 1.4
@@ -46,6 +47,8 @@ def _surface(points: Array, frame: Frame, scale: Scale) -> Array:
 
 def cover_of(polyline_mm: Array, frame: Frame, scale: Scale) -> tuple[complex, float] | None:
     """If a polyline is a cover's rim, return the centre and the radius that takes in its frame."""
+    if len(polyline_mm) < MIN_VERTICES:
+        return None
     points = polyline_mm[:, 0] + 1j * polyline_mm[:, 1]
     centre, radius_mm = _circle_of(points)
     if not radius_mm:
