@@ -76,6 +76,7 @@ detection:
   method: refined            # refined, or paper.
   device: auto               # auto, cpu or gpu. With gpu, a GPU that cannot be used is an error.
   models: null               # A folder from `crackline train`. null: the shipped models.
+  surface: auto              # auto, asphalt or concrete. In concrete, sawn joints are not cracks.
 
   imagery:                   # When a 64 mm strip of a line shows no pavement.
     black_below_grey: 10
@@ -97,7 +98,8 @@ detection:
     closing_mm: 2            # The radius of the closing.
     min_branch_mm: 12        # Shorter side branches are removed.
     min_length_mm: 30        # Shorter cracks are removed,
-    min_evidence_mm: 40      # as are those whose length times mean evidence is less.
+    min_evidence_mm: 32      # as are those whose length times mean evidence is less,
+    min_sure_mm: 55          # and lone, short ones with less length than this at an evidence of 0.9.
 
   paper:                     # Keys shared with `refined` mean the same.
     select_above: 0.8        # The T-DCNN's score that selects a 200 mm block.

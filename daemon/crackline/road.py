@@ -16,6 +16,7 @@ Cause = Literal[
     "black",
     "saturated",
     "blank",
+    "blurred",
     "missing",
     "unreadable",
     "wrong_size",

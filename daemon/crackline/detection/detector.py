@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crackline.detection.canvas import Canvas
-from crackline.detection.geometry import Layout
+from crackline.detection.geometry import Layout, own_span_mm
 from crackline.detection.illumination import Illumination
 from crackline.detection.imagery import judge_lines
+from crackline.detection.lookalikes import Lookalikes
+from crackline.detection.markings import Paint
 from crackline.detection.measuring import fragments_of
 from crackline.detection.methods import Paper, Refined, tile_scores
 from crackline.detection.models import Models
@@ -89,7 +91,7 @@ class Detector:
             )
             own, stride = self.method.settings, self.method.voter_stride
             self._voting = Voting(device, own.ball_sigma_mm, own.stick_sigma_mm, stride)
-        self._tracer = Tracer(own, self.method.min_evidence_mm)
+        self._tracer = Tracer(own, self.method.min_evidence_mm, self.method.min_sure_mm)
 
     @property
     def margin_lines(self) -> int:
@@ -108,9 +110,11 @@ class Detector:
         shape = (frame_lines + 2 * self.margin_lines, width_px)
         self.check_width(width_px)
         _check_size(shape, self.scale)
-        self.inspect(
-            Frame(0, shape[0], np.random.default_rng(0).integers(96, 160, shape, np.uint8))
-        )
+        pixels = np.random.default_rng(0).integers(96, 160, shape, np.uint8)
+        # A crack, so that the code that traces and measures one is compiled by then too.
+        left = width_px // 2
+        pixels[: 2 * self.margin_lines, left : left + math.ceil(4 / self.scale.across_mm)] //= 4
+        self.inspect(Frame(0, shape[0], pixels))
 
     def balance(self, frame: Frame) -> tuple[Inspection, Canvas | None]:
         """Judge and balance a frame, on the active device. A blind frame gets no canvas."""
@@ -123,6 +127,7 @@ class Detector:
         result = Inspection(gaps, self._illumination.profile(device, raw, rows))
         if not result.profile.any():
             # Lines that seemed lit may be no brighter than the flat field's dark level.
+            gaps[:] = [gap for gap in gaps if gap.cause != "blurred"]
             unseen = np.ones(frame.lines, bool)
             for gap in gaps:
                 unseen[gap.first_line - frame.first_line :][: gap.lines] = False
@@ -152,10 +157,21 @@ class Detector:
             watch.lap("vote")
         pieces = self._tracer.centrelines(points, canvas.layout.shape)
         watch.lap("trace")
-        pieces_mm = [[canvas.layout.to_mm(line) for line in piece] for piece in pieces]
-        result.fragments = fragments_of(pieces_mm, frame, self.scale)
+        self._measure(frame, canvas.layout, pieces, result)
         watch.lap("measure")
         return result
+
+    def _measure(
+        self, frame: Frame, layout: Layout, pieces: list[list[Array]], result: Inspection
+    ) -> None:
+        scale, paint = self.scale, Paint.of(frame, self.scale, layout.usable_rows)
+        result.markings = paint.markings(*own_span_mm(frame, scale))
+        if pieces_mm := [[layout.to_mm(line) for line in piece] for piece in pieces]:
+            polylines_mm = [line for piece in pieces_mm for line in piece]
+            lookalikes = Lookalikes(
+                frame, scale, layout.usable_rows, paint, self.settings.surface, polylines_mm
+            )
+            result.fragments = fragments_of(pieces_mm, frame, scale, lookalikes)
 
     def _crack_points(self, canvas: Canvas, origins: Array, tokens: Array) -> Array:
         settings, trusted = self.method.settings, self.method.trusted_weight

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 Method = Literal["refined", "paper"]
+Surface = Literal["auto", "asphalt", "concrete"]
 
 
 def _between(default: float, least: float, most: float) -> float:
@@ -37,7 +38,8 @@ class RefinedSettings:
     closing_mm: float = _between(2, 0, 6)
     min_branch_mm: float = _between(12, 0, 100)
     min_length_mm: float = _between(30, 0, 100)
-    min_evidence_mm: float = _between(40, 0, 100)
+    min_evidence_mm: float = _between(32, 0, 100)
+    min_sure_mm: float = _between(55, 0, 100)
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class DetectionSettings:
     method: Method = "refined"
     device: Literal["auto", "cpu", "gpu"] = "auto"
     models: Path | None = None
+    surface: Surface = "auto"
     imagery: ImagerySettings = ImagerySettings()
     refined: RefinedSettings = RefinedSettings()
     paper: PaperSettings = PaperSettings()

@@ -1,0 +1,66 @@
+"""Finds manhole and valve covers: a true circle with something other than road inside it."""
+
+import numpy as np
+
+from crackline.optics import Scale
+from crackline.road import Frame
+from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
+
+MIN_RADIUS_MM, MAX_RADIUS_MM = 75, 500
+MIN_ARC_DEG = 80  # As much as shows in a frame's margin.
+MIN_VERTICES = 25  # Fewer cannot span that arc.
+MAX_STRAY_MM, MAX_STRAY_SHARE = 1.0, 0.012  # From the circle: a fixed part, and one of its radius.
+BESIDE_MM = np.arange(24, 70, 3.0)
+OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO = 1.15, 1.4
+RIM_MM = 40
+
+
+@compiled
+def _circle_of(points: Array) -> tuple[complex, float]:
+    """Return the centre and radius of the circle that points (x + iy) follow, or a radius of 0."""
+    offsets = points - points.mean()
+    squares = offsets.real**2 + offsets.imag**2
+    # The normal equations of a least-squares circle, solved in complex numbers.
+    total, skew, third = squares.sum(), (offsets**2).sum(), (offsets * squares).sum()
+    shift = (total * third - skew * np.conj(third)) / max(total**2 - abs(skew) ** 2, 1e-9)
+    outwards = offsets - shift
+    radii_mm = np.abs(outwards)
+    radius_mm = radii_mm.mean()
+    true = (
+        MIN_RADIUS_MM <= radius_mm <= MAX_RADIUS_MM
+        and radii_mm.std() <= MAX_STRAY_MM + MAX_STRAY_SHARE * radius_mm
+        and abs(np.angle(outwards[1:] * np.conj(outwards[:-1])).sum()) >= np.radians(MIN_ARC_DEG)
+    )
+    return points.mean() + shift, radius_mm if true else 0.0
+
+
+def _surface(points: Array, frame: Frame, scale: Scale) -> Array:
+    """Return the mean grey at some points, and its spread as a share of that."""
+    points_px = scale.to_pixels(np.column_stack([points.real, points.imag]), frame.top_line)
+    columns, rows = np.rint(points_px).astype(int).T
+    grey = (
+        frame.pixels.take(np.ravel_multi_index((rows, columns), frame.pixels.shape, "clip")) + 1.0
+    )
+    return np.array([grey.mean(), (grey.std() + 1) / grey.mean()])
+
+
+def cover_of(polyline_mm: Array, frame: Frame, scale: Scale) -> tuple[complex, float] | None:
+    """If a polyline is a cover's rim, return the centre and the radius that takes in its frame."""
+    if len(polyline_mm) < MIN_VERTICES:
+        return None
+    points = polyline_mm[:, 0] + 1j * polyline_mm[:, 1]
+    centre, radius_mm = _circle_of(points)
+    if not radius_mm:
+        return None
+    outwards = points - centre
+    beside = np.outer(outwards / np.abs(outwards), BESIDE_MM)
+    inside, outside = (
+        _surface((points[:, None] + s * beside).ravel(), frame, scale) for s in (-1, 1)
+    )
+    ratios = np.maximum(inside / outside, outside / inside)
+    return (
+        (centre, radius_mm + RIM_MM)
+        if (ratios > (OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO)).any()
+        else None
+    )
