@@ -83,7 +83,7 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
             page.tap("#run-free")
             expect(page.locator("#saturation")).to_contain_text("% saturated")
             assert all(
-                float(text) > 0.3 for text in page.locator("#patches output").all_inner_texts()
+                float(text) > 1 for text in page.locator("#patches output").all_inner_texts()
             )
 
             page.keyboard.press("F2")

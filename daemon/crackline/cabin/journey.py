@@ -13,10 +13,10 @@ from crackline.clock import Clock
 from crackline.gnss.odometer import STALE_S, Odometer
 from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred
-from crackline.survey.settings import RatingSettings
-from crackline.sources.camera.chainage import STRAY_M
 from crackline.road import POST, Event, Fix, Stamp
 from crackline.sources import Item, Missing, lines_in
+from crackline.sources.camera.chainage import STRAY_M
+from crackline.survey.settings import RatingSettings
 
 KEPT_BUFFERS = 4000  # Half a minute at full speed.
 SPEED_WINDOW_S, STANDSTILL_S = 1.0, 1.2
@@ -26,7 +26,9 @@ SECURE_S = 2.0
 
 
 class Journey:
-    def __init__(self, survey: OpenSurvey, first_line: int, clock: Clock, live: bool, rating: RatingSettings) -> None:
+    def __init__(
+        self, survey: OpenSurvey, first_line: int, clock: Clock, live: bool, rating: RatingSettings
+    ) -> None:
         self._survey, self._clock, self._live = survey, clock, live
         self._rating, self.chainage = rating, survey.chainage(rating)
         self._metres_per_line = survey.started.along_mm / 1000
@@ -75,8 +77,7 @@ class Journey:
         if self._scanning_at is None or self._scanning_at[0] != self.line:
             self._scanning_at = (self.line, distance_m)
         if abs(distance_m - self._tracked_m) >= TRACK_SPACING_M:
-            self._scanning_at: tuple[int, float] | None = None  # A line, and the odometer there.
-        self._tracked_m = distance_m
+            self._tracked_m = distance_m
             self.track.append((round(fix.latitude, 6), round(fix.longitude, 6)))
             if marks and distance_m < marks[-1][0]:  # Reversing scans no lines.
                 marks.clear()
@@ -110,7 +111,12 @@ class Journey:
         """Return how far GNSS has the vehicle past its last line, if the camera has stopped."""
         distance_m = self._odometer.distance_m(round(at_s * 1e9) + self._clock.offset_ns)
         line, from_m = self._scanning_at or (None, 0)
-        if not self._live or distance_m is None or line != self.line or distance_m - from_m < STRAY_M:
+        if (
+            not self._live
+            or distance_m is None
+            or line != self.line
+            or distance_m - from_m < STRAY_M
+        ):
             return 0
         return round((distance_m - from_m) / self._metres_per_line) if not self.speed_kmh() else 0
 
@@ -129,7 +135,9 @@ class Journey:
             self.chainage = self._survey.chainage(self._rating)
             post = next(post for post in self.chainage.posts if post.event == event)
             problem, change_m = post.problem, post.correction_m
-            remarks.append(f"NOT APPLIED: {problem}" if problem else f"corrected by {change_m:+.1f} m")
+            remarks.append(
+                f"NOT APPLIED: {problem}" if problem else f"corrected by {change_m:+.1f} m"
+            )
         remarks += ["but not on the disk yet"] * (not self._survey.outbox.secure(SECURE_S))
         place = f"{kind.replace('_', ' ').capitalize()} at {self.chainage_m(line):,.1f} m"
         return ", ".join([place, *remarks]) + "."

@@ -53,7 +53,7 @@ class Optics:
         if len(pixels) < MIN_JUDGED_LINES:
             return
         sparse = pixels[::32, ::32]
-        focus = [sharpness(patch[::4], self._scale.across_mm) for patch in _patches(pixels)]
+        focus = [sharpness(patch[::2], self._scale.across_mm) for patch in _patches(pixels)]
         self._samples.append(np.r_[np.median(sparse), np.mean(sparse >= SATURATED_GREY), focus])
         if len(self._samples) > JUDGED_FRAMES // 3:
             self.grey, self.saturated_share, *focus = np.median(self._samples, axis=0).tolist()

@@ -4,7 +4,8 @@ import { $, bitmapOf, element, number, show, style, surface } from "./dom.js";
 import { send } from "./controls.js";
 import { feed, on } from "./feed.js";
 
-const SIDES = ["Left", "Centre", "Right"], FULL_SHARPNESS = 1, STALE_MS = 1500;
+const SIDES = ["Left", "Centre", "Right"], STALE_MS = 1500;
+const percent = (sharpness) => `${100 * sharpness / (sharpness + 2)}%`; // It has no upper limit.
 const cards = SIDES.map((side) => {
   const card = $("patch").content.firstElementChild.cloneNode(true);
   card.querySelector("h2").textContent = `${side}: sharpness`;
@@ -44,9 +45,9 @@ function draw() {
     card.querySelector("output").textContent = number(sharpness, 2);
     card.querySelector("small").textContent = sharpness < picture.min_sharpness ? "blurred" : `best ${number(best[n], 2)}`;
     const bar = card.querySelector(".gauge i");
-    bar.style.width = `${100 * Math.min(sharpness / FULL_SHARPNESS, 1)}%`;
+    bar.style.width = percent(sharpness);
     bar.className = sharpness < picture.min_sharpness ? "poor" : "";
-    card.querySelector(".gauge b").style.left = `${100 * picture.min_sharpness / FULL_SHARPNESS}%`;
+    card.querySelector(".gauge b").style.left = percent(picture.min_sharpness);
   });
 }
 
