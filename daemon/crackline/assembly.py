@@ -10,7 +10,7 @@ from crackline.road import Frame, Gap, Note, Stamp
 from crackline.sources import Cut, Item, Missing, Standstill, lines_in
 from crackline_kernels.array import Array
 
-MAX_EMPTY_FRAMES = 25  # That are handed over as one.
+EMPTY_FRAMES_AS_ONE = 25
 Assembled = tuple[Frame, Array | None]
 
 
@@ -73,9 +73,9 @@ class Assembler:
             ):
                 # Kilometres of gap must not cost the reader a frame's memory traffic each 2 m,
                 # nor hold up the road after them with thousands of frames.
-                if not self._cuts:
-                    more = min((end - full) // self._frame_lines, MAX_EMPTY_FRAMES - 1)
-                    stop, full = (line + more * self._frame_lines for line in (stop, full))
+                more = (EMPTY_FRAMES_AS_ONE - 1) * self._frame_lines
+                if buffer.estimated and not self._cuts and full + more <= end:
+                    stop, full = stop + more, full + more
                 frame, self._end = self._take_frame(stop, self._slot[:0]), full
                 self._slot[: full - self._top] = 0
                 yield frame, None

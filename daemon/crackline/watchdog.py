@@ -13,13 +13,13 @@ class Watchdog:
     """Time is counted in ticks, so that a process which was suspended does not seem to hang."""
 
     def __init__(self) -> None:
-        self._ticks: dict[tuple[str, int], int] = {}
+        self._ticks: dict[tuple[str, object], int] = {}
         self._lock = threading.Lock()
 
     @contextmanager
     def watching(self, stage: str) -> Iterator[Callable[[], None]]:
         """Yield a function that reports progress. Leaving the block is progress too."""
-        key = (stage, threading.get_ident())
+        key = (stage, object())
 
         def progressed() -> None:
             with self._lock:

@@ -9,8 +9,8 @@ from markupsafe import Markup
 from crackline.export import svg
 from crackline.export.findings import Findings
 from crackline.rating.arrays import ratio
-from crackline.rating.chainage import POST
 from crackline.rating.figures import RATINGS, ZONES
+from crackline.road import POST
 from crackline.survey.settings import TYPES
 from crackline_kernels.array import Array
 
