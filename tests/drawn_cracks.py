@@ -1,4 +1,4 @@
-"""Draws cracks of known size on real sound pavement, replays them, and prints the errors.
+"""Draws cracks of known size on real sound pavement, and prints the errors in their export.
 
 Usage: drawn_cracks.py LABELLED_SET [CRACKS] [SEED]. The set holds `images/` and `masks/` at 1 mm a
 pixel, and only its crack-free parts are used. The cracks are synthetic.
@@ -18,6 +18,7 @@ from crackline.messages import PackedFragment
 from crackline.optics import Scale
 from crackline.road import path_length
 from helpers import crackline, query, save_frames
+from made_surveys import rows_of
 
 WIDTH_PX, FRAME_LINES, PATCH_PX = 4000, 2000, 250
 WIDTHS_MM = (2, 3, 4, 6, 9, 12, 18, 25, 32, 40)
@@ -223,9 +224,17 @@ def main(labelled, count="240", seed="0"):
     cracks = plan_cracks(int(count), int(seed))
     with tempfile.TemporaryDirectory() as folder:
         survey = replay(Path(labelled), cracks, Path(folder), int(seed))
-        rows = query(survey, "SELECT id, 1000 * length_m, mean_width_mm FROM cracks")
-        sizes = {number: size for number, *size in rows}
-        print_errors(cracks, [[sizes[n] for n in ids] for ids in reported_ids(survey, cracks)])
+        crackline("export", survey, "--out", survey / "out")
+        rows = rows_of(survey / "out" / "cracks.csv")
+        found = [
+            [
+                (1000 * row["length_m"], row["mean_width_mm"])
+                for row in rows
+                if row["crack_id"] in ids
+            ]
+            for ids in reported_ids(survey, cracks)
+        ]
+        print_errors(cracks, found)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import pytest
 import shapely
 
 from big_survey import write_big_survey
+from browser import chromium
 from crackline.errors import CracklineError
 from crackline.export import delivery
 from crackline.export.folder import MANIFEST, STAGING
@@ -135,13 +136,7 @@ def test_users_text_stays_text(out):
 
 @needs("chromium")
 def test_the_report_stands_alone_in_a_browser(out):
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["background-networking", "component-update", "sync", "quic"]
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[f"--disable-{each}" for each in quiet]
-        )
+    with chromium() as browser:
         page, requests, complaints = browser.new_page(), [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))

@@ -212,7 +212,9 @@ def test_a_frame_that_a_failed_disk_did_not_take_is_never_pending(tmp_path, capl
 
 
 def test_a_long_gap_costs_no_pixels(tmp_path):
-    frames = frames_of([ROAD[:700], Missing(1_000_000, "camera_away", "", True), ROAD[:700]], 500, 800)
+    frames = frames_of(
+        [ROAD[:700], Missing(1_000_000, "camera_away", "", True), ROAD[:700]], 500, 800
+    )
     segments = record(tmp_path, frames)
     assert sum(path.stat().st_size for path in segments) < 4e6
     assert len(frames) < 200

@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` and the logger start quickly.
 """
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -50,6 +52,9 @@ app.add_typer(calibrate.app, name="calibrate")
 
 
 def main() -> None:
+    # Importing and exiting would each spend tenths of a second looking for cycles among modules.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="crackline: %(message)s")
     try:
         app(prog_name="crackline")
