@@ -1,6 +1,5 @@
 """The daemon as a service: systemd, signals, hangs, resuming and the command-line controls."""
 
-import json
 import logging
 import shlex
 import shutil
@@ -98,6 +97,8 @@ def test_the_command_line_runs_a_survey_and_the_idle_daemon_finishes_it(rig):
     control("start", "--route", "../../A 34", "--chainage", 1200, "--falling")
     with pytest.raises(CracklineError, match="stop it first"):
         rig.ask(commands.Start, route=Route())
+    with pytest.raises(CracklineError, match="too late"):
+        rig.ask(commands.Stop, ago_s=60)
     (rig.folder / "fail-the-detector").touch()
     rig.drive(2)
     before = rig.progress("line")
@@ -149,12 +150,13 @@ def test_a_signal_ends_a_run_whose_logger_never_came_and_recover_has_it_all(rig)
     assert status["outcome"] == "complete"
 
 
-def test_a_late_command_is_not_carried_out(rig):
-    rig.start("run")
-    rig.await_mode("surveying")
-    with pytest.raises(CracklineError, match="too late"):
-        rig.ask(commands.Stop, ago_s=60)
-    assert json.loads(rig.ask(commands.Report))["mode"] == "surveying"
+def test_without_a_camera_at_boot_it_alerts_and_the_morning_check_says_why(rig):
+    rig.configure(start_at_boot=True, camera={"width_px": 8000})
+    rig.start("run", "--wait")
+    wait_until(lambda: "camera" in rig.alerts())
+    rig.ask(commands.Examine)
+    wait_until(lambda: rig.status()["checks"])
+    assert "the sensor has 4096" in rig.status()["checks"][0]["finding"]
 
 
 def test_the_log_is_rate_limited_and_has_priorities(monkeypatch, capsys):

@@ -14,11 +14,11 @@ from threading import Timer
 from crackline.cabin import commands
 from crackline.cabin.console import NOTICE_S, Console, Order
 from crackline.cabin.feed import Alert
-from crackline.cabin.optical import set_up_picture
+from crackline.cli.checking import check_vehicle, show_camera
 from crackline.cli.common import Quit, new_survey_folder
 from crackline.cli.settling import Settler, unsettled_in
 from crackline.cli.surveying import Crew, Drive
-from crackline.doctor import examine, last_report, save_report
+from crackline.doctor import last_report
 from crackline.errors import CracklineError
 from crackline.gnss.receiver import Receiver
 from crackline.logger.child import logger_for
@@ -29,13 +29,12 @@ from crackline.recovery.resuming import judge_absence, last_seen
 from crackline.road import Event, Fix, Route, Stamp
 from crackline.sources import Item, Standstill
 from crackline.sources.camera.interface import CameraError
-from crackline.sources.camera.parked import run_free
 from crackline.sources.camera.pylon import PylonCamera
 from crackline.sources.camera.source import CameraSource
 from crackline.survey.database import refuse_existing
 from crackline.survey.spool import custody_of
 
-POLL_S, SET_UP_S, CAMERA_RETRY_S = 0.1, 0.2, 2.0
+POLL_S, CAMERA_RETRY_S = 0.1, 2.0
 FIX_PATIENCE_S = 2.5
 LOGGER_PATIENCE_S = 10.0
 _log = logging.getLogger(__name__)
@@ -120,18 +119,16 @@ class Station:
                 self._console.withdraw("closed")
                 self._start(command.route, answer)
             elif isinstance(command, commands.Examine):
-                self._examine(answer)
+                check_vehicle(self._config, self._console, answer, self._quit)
             elif command.on:
-                self._set_up(answer)
+                show_camera(self._crew, self._console, answer, self._quit)
             else:
                 answer.set_result("The set-up view is closed.")
         except (CracklineError, OSError) as error:
             if not answer.done():
                 answer.set_exception(CracklineError(str(error)))
             else:
-                what = {commands.Start: "survey", commands.SetUp: "camera"}.get(
-                    type(command), "check"
-                )
+                what = "survey" if isinstance(command, commands.Start) else "check"
                 alert = Alert("failed", True, f"The {what} has stopped", f"{error}.")
                 self._console.notify(alert, math.inf)
 
@@ -249,31 +246,3 @@ class Station:
         while not self._gnss.current() and time.monotonic() < deadline_s:
             time.sleep(POLL_S / 5)
         return self._gnss.current()
-
-    def _set_up(self, answer: Future[str]) -> None:
-        """Run the camera free until any other order comes."""
-        camera, console, shown_s = self._config.camera, self._console, 0.0
-        with (
-            closing(run_free(PylonCamera(camera), camera)) as buffers,
-            self._crew.watchdog.watching("station") as progressed,
-        ):
-            for pixels in buffers:
-                progressed()
-                if not answer.done():
-                    console.mode = "set_up"
-                    answer.set_result("The camera is running free.")
-                if self._quit.is_set() or not console.orders.empty():
-                    return
-                if len(pixels) and time.monotonic() - shown_s > SET_UP_S:
-                    shown_s = time.monotonic()
-                    picture = set_up_picture(pixels, self._crew.scale, camera.target_grey)
-                    console.publisher.publish(picture)
-
-    def _examine(self, answer: Future[str]) -> None:
-        config, console, checks = self._config, self._console, []
-        console.mode, console.checks = "examining", []
-        answer.set_result("The vehicle check is running.")
-        for check in examine(config, lambda: PylonCamera(config.camera), self._gnss):
-            checks.append(check)
-            console.checks.append(vars(check))
-        save_report(config.surveys, checks)

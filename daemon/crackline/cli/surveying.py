@@ -154,12 +154,8 @@ class Crew:
         if self.backend.models.sha256 != was.model_sha256:
             return "the model has changed"
         detection = stored_config(was.settings_json).detection
-        if (
-            replace(self.config.detection, device=detection.device, models=detection.models)
-            != detection
-        ):
-            return "the detection settings have changed"
-        return None
+        now = replace(self.config.detection, device=detection.device, models=detection.models)
+        return None if now == detection else "the detection settings have changed"
 
     def _catch_up(self, survey: OpenSurvey) -> CatchUp:
         unsaid = [] if self.config.recording.lossless else ["Pending road is inspected from JPEG"]
