@@ -125,11 +125,11 @@ rating:                      # For `export` and `compare`. docs/outputs.md has t
   transverse_within_deg: 20     # or from square to it.
   pattern_min_cells: 3       # Pattern cracking encloses this many adjoining pieces of pavement,
   pattern_max_cell_m: 1      # none of them longer or wider than this.
-  hpms_types: [longitudinal, pattern]   # What makes a wheel path cracked.
+  hpms_types: [longitudinal, pattern, other]   # What makes a wheel path cracked.
   hpms_percent: [5, 20]      # Good is under the first, and poor is over the second.
   psci_decay: 0.45           # PSCI = 100 exp(-psci_decay x PSCM).
   post_unit: km              # Of a number typed at a reference post: km, mi, m or ft.
-  post_spacing_m: 1000       # A post with nothing typed is the nearest multiple of this.
+  post_spacing_m: null       # An untyped post is the nearest multiple. null: a kilometre, or a mile.
   post_within_m: 50          # A post may correct by this, plus 1% of the road since the last.
   tolerance_percent: 10      # The change and the variation that `compare` passes.
   zones:

@@ -19,6 +19,7 @@ from crackline.export import delivery
 from crackline.export.folder import MANIFEST, STAGING
 from crackline.gnss.odometer import WGS84
 from crackline.road import Gap, Route
+from crackline.survey.settings import ZoneSettings
 from drawn_types import draw_network
 from helpers import (
     background,
@@ -73,9 +74,10 @@ def test_replayed_imagery_gives_types_and_pictures(tmp_path):
     with_crack(road, (600, 900), (1000, 1250), 25)
     centre, rng = np.array([600, 1850]), np.random.default_rng(0)
     area_m2, _ = draw_network(road, rng, centre, (1000, 1000), (200, 200))
+    paths = {"wheel_path_width_m": 0.5, "wheel_path_offset_m": 0.3}  # Within this narrow image.
     frames, survey, out = save_frames(tmp_path / "f", road, 800), tmp_path / "s", tmp_path / "o"
     status = crackline_json("replay", frames, "--survey", survey, "--record")
-    (tmp_path / "c.yaml").write_text("rating: {min_coverage_percent: 30}")
+    (tmp_path / "c.yaml").write_text(f"rating: {{min_coverage_percent: 30, zones: {paths}}}")
     crackline(
         "export", survey, "--out", out, "--section", "0.002km", "--config", tmp_path / "c.yaml"
     )
@@ -96,7 +98,9 @@ def test_replayed_imagery_gives_types_and_pictures(tmp_path):
         assert words in report
 
     shutil.rmtree(survey / "scan")
-    report = (exported(survey, min_coverage_percent=30) / "report.html").read_text()
+    report = (
+        exported(survey, min_coverage_percent=30, zones=ZoneSettings(**paths)) / "report.html"
+    ).read_text()
     assert "there are no pictures" in report
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from crackline.detection.backend import choose_backend
+from crackline.detection.joints import is_brushed
 from crackline.detection.settings import DetectionSettings
 from crackline.drawing import meander
 from crackline.optics import Scale
@@ -98,3 +99,28 @@ def test_a_lens_streak_is_not_a_crack_but_a_crack_across_it_is(sigma_mm, depth):
     result = inspect(road)
     assert len({fragment.piece for fragment in result.fragments}) == 1
     assert length_mm(result) == pytest.approx(601, rel=0.05)
+
+
+@pytest.mark.parametrize(("width_mm", "wander_mm"), [(6, 3), (10, 4), (14, 7)])
+def test_a_long_crack_that_weaves_by_less_than_its_width_is_no_streak(width_mm, wander_mm):
+    road, y = sound_road(2300), np.arange(-20, 2320, 5.0)
+    paint_crack(road, SimulatedCrack(np.c_[400 + wander_mm * np.sin(y / 23), y], width_mm))
+    assert length_mm(inspect(road)) == pytest.approx(2300, rel=0.04)
+
+
+@pytest.mark.parametrize("beside", ["paint", "another"])
+def test_a_crescent_crack_is_no_manhole(beside):
+    road, turn = sound_road(), np.radians(np.arange(-55, 56))
+    radii_mm = [300] if beside == "paint" else [300, 250]
+    if beside == "paint":
+        painted(road, 530)
+    for radius_mm in radii_mm:
+        paint_crack(
+            road, SimulatedCrack(radius_mm * np.c_[np.cos(turn), np.sin(turn)] + (200, 400), 4)
+        )
+    assert length_mm(inspect(road)) == pytest.approx(np.ptp(turn) * sum(radii_mm), rel=0.1)
+
+
+def test_asphalt_under_oblong_pixels_is_not_brushed_concrete():
+    road = cv2.resize(sound_road(), (200, 800), interpolation=cv2.INTER_AREA)
+    assert not any(is_brushed(road, Scale(4, 1), row) for row in range(100, 700, 100))

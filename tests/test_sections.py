@@ -39,9 +39,14 @@ def test_two_sections_worked_by_hand(tmp_path):
     holds(first, lane_crack_m=13.975, outside_lane_crack_m=0.4, crack_length_m=14.375)
     holds(first, density_m_m2=13.975 / 36, pscm=100 * opening / 1000 / 36, coverage_percent=100)
     holds(first, psci=100 * math.exp(-0.45 * opening / 360), mean_width_mm=opening / 13.975)
-    holds(first, hpms_cracking_percent=100 * 8 * 1 / 36, rating="poor", lane_source="configured")
+    holds(
+        first,
+        hpms_cracking_percent=100 * (8 + 0.3) * 1 / 36,
+        rating="poor",
+        lane_source="configured",
+    )
     holds(second, lane_crack_m=6.625, outside_lane_crack_m=8, zone3_m=4)
-    holds(second, hpms_cracking_percent=100 * 2 * 1 / 36, rating="fair")
+    holds(second, hpms_cracking_percent=100 * (2 + 0.5) * 1 / 36, rating="fair")
     details = {
         (row["type"], row["zone"], row["severity"]): (row["length_m"], row["mean_width_mm"])
         for row in rows_of(out / "section_details.csv")
@@ -173,3 +178,32 @@ def test_reference_posts(posts, at_3_km, problem):
     assert chainage.y_mm(np.array(at_3_km)) == pytest.approx(3e6)
     assert problem in chainage.posts[-1].problem
     assert bool(problem) == bool(chainage.posts[-1].problem)
+
+
+@pytest.mark.parametrize("rising", [True, False])
+@pytest.mark.parametrize("error_m", [200, -200])
+def test_an_estimated_gap_takes_up_the_next_post_s_correction(rising, error_m):
+    sign, route = 1 if rising else -1, Route(start_m=9000, rising=rising)
+    post = Event(0, 4_000_000, "reference_post", f"{9000 + sign * (4000 + error_m)} m")
+    chainage = correct_chainage(route, [post], 1, RatingSettings(), [range(10**6, 3 * 10**6)])
+    driven_m = sign * (chainage.at(np.array([0.9e6, 2e6, 3.5e6])) - 9000)
+    assert driven_m == pytest.approx([900, 2000 + error_m / 2, 3500 + error_m])
+
+
+def test_posts_follow_their_unit_and_a_doubtful_comma_is_not_read():
+    posts = [
+        Event(0, 1_600_000, "reference_post", ""),
+        Event(1, 2_000_000, "reference_post", "2,009 m"),
+    ]
+    untyped, doubtful = correct_chainage(Route(), posts, 1, RatingSettings(post_unit="mi")).posts
+    assert (untyped.chainage_m, doubtful.problem) == (1609.344, "it is not a chainage")
+
+
+def test_a_wheel_path_that_is_partly_off_the_image_is_not_rated(tmp_path):
+    survey = make_survey(tmp_path, 10, [crack((1.5, 1), (1.5, 3))])
+    (row,) = rows_of(exported(survey, zones=ZoneSettings(lane_right_m=0.9)) / "sections.csv")
+    assert (row["not_rated_because"], row["zone4_m"], row["zone5_m"]) == (
+        "lane outside the image",
+        0,
+        None,
+    )

@@ -75,3 +75,12 @@ def test_severity_follows_the_width_along_a_crack(tmp_path):
     survey = make_survey(tmp_path, 10, [parts])
     for bands, lengths_m in (("ltpp", [2, 4, 2]), ("astm", [4, 4, 0]), ((1, 2), [0, 0, 8])):
         assert sections_of(survey, severity=bands).by(3)[0][0] == pytest.approx(lengths_m)
+
+
+def test_parallel_cracks_of_one_network_keep_their_own_severities(tmp_path):
+    left, right = (
+        crack((x, 1), (x, 5), width_mm=mm) + crack((x, 5), (x, 9), width_mm=mm)
+        for x, mm in ((1.1, 25), (2.9, 2))
+    )
+    survey = make_survey(tmp_path, 10, [left + right + crack((1.1, 5), (2.9, 5))])
+    assert sorted(kinds(survey)) == [("longitudinal", 8), ("longitudinal", 8), ("transverse", 1.8)]

@@ -13,6 +13,7 @@ MIN_VERTICES = 25  # Fewer cannot span that arc.
 MAX_STRAY_MM, MAX_STRAY_SHARE = 1.0, 0.012  # From the circle: a fixed part, and one of its radius.
 BESIDE_MM = np.arange(24, 70, 3.0)
 OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO = 1.15, 1.4
+ARC_PARTS = 3
 RIM_MM = 40
 
 
@@ -36,13 +37,17 @@ def _circle_of(points: Array) -> tuple[complex, float]:
 
 
 def _surface(points: Array, frame: Frame, scale: Scale) -> Array:
-    """Return the mean grey at some points, and its spread as a share of that."""
-    points_px = scale.to_pixels(np.column_stack([points.real, points.imag]), frame.top_line)
+    """Return the grey at rows of points, and its change along them as a share of that.
+
+    Medians take no notice of another crack among them.
+    """
+    flat = points.ravel()
+    points_px = scale.to_pixels(np.column_stack([flat.real, flat.imag]), frame.top_line)
     columns, rows = np.rint(points_px).astype(int).T
-    grey = (
-        frame.pixels.take(np.ravel_multi_index((rows, columns), frame.pixels.shape, "clip")) + 1.0
-    )
-    return np.array([grey.mean(), (grey.std() + 1) / grey.mean()])
+    places = np.ravel_multi_index((rows, columns), frame.pixels.shape, "clip")
+    grey = frame.pixels.take(places).reshape(points.shape) + 1.0
+    level = np.median(grey)
+    return np.array([level, (np.median(np.abs(np.diff(grey))) + 1) / level])
 
 
 def cover_of(polyline_mm: Array, frame: Frame, scale: Scale) -> tuple[complex, float] | None:
@@ -53,14 +58,11 @@ def cover_of(polyline_mm: Array, frame: Frame, scale: Scale) -> tuple[complex, f
     centre, radius_mm = _circle_of(points)
     if not radius_mm:
         return None
-    outwards = points - centre
-    beside = np.outer(outwards / np.abs(outwards), BESIDE_MM)
-    inside, outside = (
-        _surface((points[:, None] + s * beside).ravel(), frame, scale) for s in (-1, 1)
-    )
-    ratios = np.maximum(inside / outside, outside / inside)
-    return (
-        (centre, radius_mm + RIM_MM)
-        if (ratios > (OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO)).any()
-        else None
-    )
+    # A cover differs all along its rim. Paint beside a curved crack does so only in part.
+    for part in np.array_split(points, ARC_PARTS):
+        beside = np.outer((part - centre) / np.abs(part - centre), BESIDE_MM)
+        inside, outside = (_surface(part[:, None] + s * beside, frame, scale) for s in (-1, 1))
+        ratios = np.maximum(inside / outside, outside / inside)
+        if not (ratios > (OTHER_GREY_RATIO, OTHER_TEXTURE_RATIO)).any():
+            return None
+    return centre, radius_mm + RIM_MM

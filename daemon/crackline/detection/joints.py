@@ -1,5 +1,6 @@
 """Tells a sawn joint from a crack: it is straight, square to the road, and in concrete."""
 
+import cv2
 import numpy as np
 
 from crackline.detection.markings import cell_means
@@ -53,6 +54,8 @@ def is_brushed(pixels: Array, scale: Scale, row: int) -> bool:
         return False
     rows = np.arange(len(band), dtype=np.int32)
     across = cell_means(band, rows, np.arange(0, band.shape[1] + 1, columns))
+    # Lines that are finer than the columns have more grain, which would pass for grooves.
+    across = cv2.blur(across, (1, max(round(scale.across_mm / scale.along_mm), 1)))
     along = np.zeros((len(band) // lines, band.shape[1]), np.int32)
     for n, sums in enumerate(along):
         column_sums(band, rows[n * lines :][:lines], sums)

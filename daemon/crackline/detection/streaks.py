@@ -15,6 +15,7 @@ STEADY_SHARE = 0.65  # Its depth in the band where it is faintest, as a share of
 # The distance over which a defocused edge rises, in all and as a share of the streak's width.
 SOFT_EDGE_MM, SOFT_EDGE_SHARE = 3, 0.4
 SPREAD_MM = 3
+ADJACENT_LINES, WANDER_MM, WANDER_SHARE = 24, 1.0, 0.04  # Sideways, in all and of its width.
 
 
 def _is_streak(depths: Array, across_mm: float) -> bool:
@@ -26,6 +27,16 @@ def _is_streak(depths: Array, across_mm: float) -> bool:
     return bool(deepest < SHALLOW_SHARE or soft)
 
 
+def _wanders(pixels: Array, rows: Array, columns: slice, level: Array, across_mm: float) -> bool:
+    """A crack that weaves a little has soft edges in the columns' means, though not in any line."""
+    places, pixels = [], pixels[:, columns]
+    for band in np.array_split(rows, 2 * BANDS):
+        grey = pixels[band[:ADJACENT_LINES]].mean(axis=0) / level[columns]
+        depths = (grey.max() - grey) ** 2
+        places.append(depths @ np.arange(len(depths)) / max(depths.sum(), 1e-9))
+    return bool(np.std(places) > max(WANDER_MM / across_mm, WANDER_SHARE * pixels.shape[1]))
+
+
 def _unstreaked(means: Array, across_mm: float) -> Array:
     """Fill each narrow dip in the columns' means, having smoothed the sensor's stripes away."""
     smoothing, span = (round(mm / across_mm) | 1 for mm in (2 * SPREAD_MM, MAX_WIDTH_MM))
@@ -35,8 +46,8 @@ def _unstreaked(means: Array, across_mm: float) -> Array:
 
 def streak_depths(pixels: Array, usable_rows: Array, across_mm: float) -> Array:
     """Return the share of the light that a streak takes, in and beside its columns; else 0."""
-    rows, found = np.flatnonzero(usable_rows), np.zeros(pixels.shape[1])
-    rows = rows[np.arange(BANDS * LINES_PER_BAND) * len(rows) // (BANDS * LINES_PER_BAND)]
+    usable, found = np.flatnonzero(usable_rows), np.zeros(pixels.shape[1])
+    rows = usable[np.arange(BANDS * LINES_PER_BAND) * len(usable) // (BANDS * LINES_PER_BAND)]
     sums = np.zeros((BANDS, len(found)), np.int32)
     for band, band_rows in zip(sums, rows.astype(np.int32).reshape(BANDS, -1), strict=True):
         column_sums(pixels, band_rows, band)
@@ -49,8 +60,9 @@ def streak_depths(pixels: Array, usable_rows: Array, across_mm: float) -> Array:
     for start, stop in runs(throughout > MIN_DEPTH_SHARE).tolist():
         columns = np.s_[max(start - spread, 0) : stop + spread]
         depths = 1 - means[columns] / level[columns]
-        if throughout[columns].max() > STEADY_SHARE * depths.max() and _is_streak(
-            depths, across_mm
-        ):
-            found[columns] = depths.max()
+        steady = throughout[columns].max() > STEADY_SHARE * depths.max()
+        if steady and _is_streak(depths, across_mm):
+            deep = depths.max() >= SHALLOW_SHARE and len(usable) >= 2 * BANDS
+            if not (deep and _wanders(pixels, usable, columns, level, across_mm)):
+                found[columns] = depths.max()
     return found

@@ -58,10 +58,11 @@ class Findings:
     @property
     def headline(self) -> str:
         say, summary = self.say, self.summary
+        cracking = f"{say.amount(summary.crack_length_m, 'length')} of cracking"
         return (
             f"{say.distance(summary.distance_m)} in {len(self.sums):,} sections, "
             f"{self.indices.rated.sum():,} of them rated; "
-            f"{say.amount(summary.crack_length_m, 'length')} of cracking"
+            f"{cracking if summary.inspected_m else 'none of it was inspected'}"
         ).replace("\xa0", " ")
 
     @property
@@ -76,6 +77,9 @@ class Findings:
         )
         warnings = {
             "This survey is simulated. It describes no real road.": summary.simulated,
+            "None of this road was inspected. That no cracks are listed says nothing of it.": (
+                not summary.inspected_m
+            ),
             "This survey is unfinished: it is still running, or was cut short.": (
                 summary.outcome == "open"
             ),

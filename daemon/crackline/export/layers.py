@@ -144,6 +144,8 @@ class Layers:
         zones = [f"zone{n + 1}" for n in range(ZONES)]
         for axis, names in enumerate((TYPES, zones, SEVERITIES), 1):
             lengths_m, widths_mm = sums.by(axis)
+            if names is zones:
+                lengths_m = np.where(sums.seen_zone_m2 + lengths_m > 0, lengths_m, np.nan)
             for name, length_m, width_mm in zip(names, lengths_m.T, widths_mm.T, strict=True):
                 table |= {f"{name}_m": length_m * if_seen, f"{name}_width_mm": width_mm}
         return self._along_road("sections", table, edges_mm[:-1], edges_mm[1:])

@@ -136,7 +136,7 @@ def write_report(path: Path, findings: Findings, scan: Scan) -> None:
         sections_rated=Counter(findings.indices.rating.tolist()),
         types=TYPES,
         severities=SEVERITIES,
-        chainage=lambda y_mm: findings.say.chainage(float(run.chainage.at(np.array(y_mm)))),
+        chainage=lambda y_mm: findings.say.chainage(run.chainage.at_m(y_mm)),
         track_map=track_map(findings),
         strip_chart=strip_chart(findings),
         sections_per_bar=sections_per_bar(findings),

@@ -74,8 +74,9 @@ class OpenSurvey:
         return self.custody.started
 
     def chainage(self, rating: RatingSettings) -> Chainage:
+        started, ledger = self.started, self.ledger
         return correct_chainage(
-            self.started.route, self.ledger.posts, self.started.along_mm, rating
+            started.route, ledger.posts, started.along_mm, rating, ledger.estimated
         )
 
     def send(self, body: Body) -> None:

@@ -11,8 +11,7 @@ from crackline.calibration import Calibration
 from crackline.errors import CracklineError
 from crackline.messages import PackedFragment
 from crackline.optics import Scale
-from crackline.rating.chainage import correct_chainage
-from crackline.rating.events import read_events
+from crackline.rating.chainage import chainage_of
 from crackline.recording.scan import Scan
 from crackline.road import Gap
 from crackline.survey.ledger import entries_of
@@ -47,9 +46,7 @@ class Review:
     def survey(self, _: Mapping[str, str]) -> object:
         database, started, span = self._database, self._started, span_of(self._database)
         geometry = geometry_of(started.width_px, self._scale, self._rating)
-        chainage = correct_chainage(
-            started.route, read_events(database), started.along_mm, self._rating
-        )
+        chainage = chainage_of(database, self._rating)
         marks = "SELECT line, kind, detail FROM events ORDER BY time_ns LIMIT ?"
         return {
             "summary": summarise(database),

@@ -1,16 +1,21 @@
 """Turns distance driven into the route's chainage, corrected at reference posts."""
 
 import re
+import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crackline.rating.arrays import extended
+from crackline.rating.events import read_events
 from crackline.road import POST, Event, Route
+from crackline.survey.reader import estimated_gaps, route_of, scale_of
 from crackline.survey.settings import METRES_IN, RatingSettings
 from crackline_kernels.array import Array
 
 MAX_DRIFT = 0.01  # Ten times the error of a calibrated encoder.
+MAX_SHRINK = 0.9  # Of an estimated gap. Its chainage must still run the right way.
 MAX_STRETCH = 0.1  # More than this between two posts is a key pressed twice, or far too late.
 _LENGTH = re.compile(r"(-?(?:\d+(?:\.\d*)?|\.\d+))\s*([a-z]*)")
 _KM_PLUS_M = re.compile(r"(\d+)\s*\+\s*(\d{3}(?:\.\d+)?)")
@@ -19,12 +24,14 @@ _SPELLINGS = {"mile": "mi", "miles": "mi"}
 
 def parse_length_m(text: str, unit: str) -> float | None:
     """Read "12.5", "12,5", "0.1 mi" or "12+500". A bare number is in `unit`."""
+    grouped = re.search(r"[1-9]\d{0,2},\d{3}(?!\d)", text)
     text = text.strip().lower().replace(",", ".")
     if match := _KM_PLUS_M.fullmatch(text):
         return 1000 * float(match[1]) + float(match[2])
     if match := _LENGTH.fullmatch(text):
         metres = METRES_IN.get(_SPELLINGS.get(match[2], match[2]) or unit)
-        return float(match[1]) * metres if metres else None
+        # Of metres or feet, "1,000" is as likely a thousand as one.
+        return float(match[1]) * metres if metres and not (grouped and metres <= 1) else None
     return None
 
 
@@ -57,8 +64,8 @@ class Chainage:
         return extended(self.sign * chainage_m, self.sign * self.anchors_m, self.anchors_mm, 1000)
 
 
-def _judge(event: Event, expected_m: float, driven_m: float, settings: RatingSettings) -> Post:
-    limit_m, spacing_m = settings.post_within_m + MAX_DRIFT * driven_m, settings.post_spacing_m
+def _judge(event: Event, expected_m: float, doubt_m: float, settings: RatingSettings) -> Post:
+    limit_m, spacing_m = settings.post_within_m + doubt_m, settings.usual_post_spacing_m
     if not event.detail.strip():
         post_m, limit_m = round(expected_m / spacing_m) * spacing_m, min(limit_m, spacing_m / 4)
     elif (typed_m := parse_length_m(event.detail, settings.post_unit)) is not None:
@@ -71,18 +78,33 @@ def _judge(event: Event, expected_m: float, driven_m: float, settings: RatingSet
 
 
 def correct_chainage(
-    route: Route, events: list[Event], along_mm: float, settings: RatingSettings
+    route: Route,
+    events: list[Event],
+    along_mm: float,
+    settings: RatingSettings,
+    estimated: Sequence[range] = (),
 ) -> Chainage:
-    """Anchor chainage at the route's start and at each plausible post. Events come by line."""
+    """Anchor chainage at the route's start and at each plausible post. Events come by line.
+
+    Gaps whose lines are `estimated` take up a correction before any measured road does.
+    """
     sign, anchors, posts = 1 if route.rising else -1, [(0.0, route.start_m)], list[Post]()
+    gaps_mm = np.reshape([(gap.start, gap.stop) for gap in estimated], (-1, 2)) * along_mm
     for event in events:
         if event.kind != POST:
             continue
-        y_mm = event.line * along_mm
-        driven_m = (y_mm - anchors[-1][0]) / 1000
-        post = _judge(event, anchors[-1][1] + sign * driven_m, driven_m, settings)
+        (from_mm, from_m), y_mm = anchors[-1], event.line * along_mm
+        driven_m, inside_mm = (y_mm - from_mm) / 1000, gaps_mm.clip(from_mm, y_mm)
+        guessed_m = np.diff(inside_mm).sum() / 1000
+        post = _judge(event, from_m + sign * driven_m, MAX_DRIFT * driven_m + guessed_m, settings)
         if not post.problem and post.chainage_m is not None:
-            if abs(post.correction_m or 0) < MAX_STRETCH * driven_m:
+            longer_m = sign * (post.correction_m or 0)
+            in_gaps_m = np.clip(longer_m, -MAX_SHRINK * guessed_m, guessed_m)
+            if abs(longer_m - in_gaps_m) < MAX_STRETCH * driven_m:
+                for edge_mm in np.setdiff1d(inside_mm, (from_mm, y_mm)):
+                    share = np.diff(inside_mm.clip(max=edge_mm)).sum() / 1000 / guessed_m
+                    even_m = (edge_mm - from_mm) / 1000 * (1 + (longer_m - in_gaps_m) / driven_m)
+                    anchors.append((edge_mm, from_m + sign * (even_m + share * in_gaps_m)))
                 anchors.append((y_mm, post.chainage_m))
             elif all(earlier.problem for earlier in posts):
                 anchors = [(y_mm, post.chainage_m)]  # So soon, it is the start that was wrong.
@@ -91,3 +113,10 @@ def correct_chainage(
         posts.append(post)
     anchors_mm, anchors_m = np.array(anchors).T
     return Chainage(sign, anchors_mm, anchors_m, posts)
+
+
+def chainage_of(database: sqlite3.Connection, settings: RatingSettings) -> Chainage:
+    route, along_mm = route_of(database), scale_of(database).along_mm
+    return correct_chainage(
+        route, read_events(database), along_mm, settings, estimated_gaps(database)
+    )

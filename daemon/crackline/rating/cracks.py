@@ -7,11 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from crackline.rating.arrays import Columns, changes
-from crackline.rating.classifying import Cracking
+from crackline.rating.classifying import LONGITUDINAL, Cracking
 from crackline.rating.figures import ZONES
 from crackline.rating.lane import Lane
+from crackline.rating.legs import apart
 from crackline_kernels.array import Array
 
 MAX_BREAK_MM = 100.0
@@ -83,6 +87,18 @@ def _strands(cracking: Cracking, counted: Array, lane: Lane) -> Cracks:
     return steps.joined(begins, polylines(cracking, begins))
 
 
+def _lines_apart(strands: Cracks) -> Array:
+    """Number the longitudinal strands by which of them meet. Cracks side by side are not one."""
+    line, along = np.zeros(len(strands), int), np.flatnonzero(strands.type == LONGITUDINAL)
+    if len(along):
+        ends = shapely.get_coordinates(shapely.get_point(strands.lines[along, None], [0, -1]))
+        places = apart(ends @ (1, 1j), strands.crack_id[along].repeat(2))
+        one, other = KDTree(places).query_pairs(MAX_BREAK_MM, output_type="ndarray").T // 2
+        meeting = coo_array((np.ones(len(one)), (one, other)), shape=(len(along),) * 2)
+        line[along] = connected_components(meeting, directed=False)[1]
+    return line
+
+
 class CrackList:
     """Takes chunks in order, and holds back only the cracks that may go on into the next."""
 
@@ -96,10 +112,12 @@ class CrackList:
         strands = self._open + strands if self._open else strands
         if not strands:
             return strands
-        strands = strands[np.lexsort([strands.start_mm, strands.type, strands.crack_id])]
+        line = _lines_apart(strands)
+        order = np.lexsort([strands.start_mm, line, strands.type, strands.crack_id])
+        strands, line = strands[order], line[order]
         # Set end to end, the networks' types are all searched for breaks in one pass.
         apart_mm = strands.end_mm.max() - strands.start_mm.min() + 2 * MAX_BREAK_MM
-        shift_mm = apart_mm * np.cumsum(changes(strands.crack_id, strands.type))
+        shift_mm = apart_mm * np.cumsum(changes(strands.crack_id, strands.type, line))
         reached_mm = np.maximum.accumulate(strands.end_mm + shift_mm)
         begins = strands.start_mm + shift_mm > np.append(-np.inf, reached_mm[:-1]) + MAX_BREAK_MM
         end_mm = np.maximum.reduceat(strands.end_mm, np.flatnonzero(begins))

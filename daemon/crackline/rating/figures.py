@@ -12,6 +12,7 @@ RATINGS = ("good", "fair", "poor", "not rated")
 GOOD, FAIR, POOR, NOT_RATED = range(len(RATINGS))
 ZONES = 5
 WHEEL_PATHS = (1, 3)  # Zones 2 and 4.
+MIN_WHEEL_PATH_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,8 @@ class Sums(Columns):
     road_m: Array  # By state: rated, excluded, on concrete, pending and gap.
     tracked_m: Array  # Where markings gave the lane.
     lane_m2: Array
-    rated_lane_m2: Array  # The whole lane on rated road,
-    seen_m2: Array  # and the part of that within the image.
+    rated_zone_m2: Array  # Each zone on rated road,
+    seen_zone_m2: Array  # and the part of that within the image.
     crack_m: Array  # In the lane on rated road, by type, zone and severity.
     opening_m_mm: Array  # Length times width, likewise.
     pattern_m2: Array
@@ -39,6 +40,14 @@ class Sums(Columns):
     @property
     def length_m(self) -> Array:
         return np.asarray(self.road_m.sum(axis=1))
+
+    @property
+    def rated_lane_m2(self) -> Array:
+        return np.asarray(self.rated_zone_m2.sum(axis=1))
+
+    @property
+    def seen_m2(self) -> Array:
+        return np.asarray(self.seen_zone_m2.sum(axis=1))
 
     @property
     def lane_crack_m(self) -> Array:
@@ -72,6 +81,10 @@ class Indices(Columns):
     @classmethod
     def of(cls, sums: Sums, settings: RatingSettings) -> "Indices":
         enough = sums.coverage_percent.round(6) >= settings.min_coverage_percent
+        paths = (m2[:, WHEEL_PATHS].sum(axis=1) for m2 in (sums.seen_zone_m2, sums.rated_zone_m2))
+        enough &= (
+            ratio(*paths) >= MIN_WHEEL_PATH_SHARE
+        )  # What is off the image would count as sound.
         seen_m2 = sums.seen_m2 * enough
         pscm = 100 * ratio(sums.opening_m_mm.sum(axis=(1, 2, 3)) / 1000, seen_m2)
         # Rounded as it is reported, so that a rating never contradicts the figure beside it.

@@ -12,7 +12,6 @@ from crackline.survey.settings import ZoneSettings
 from crackline_kernels.array import Array
 
 KNOT_MM = 1000.0
-MIN_PAINT_MM, MAX_PAINT_MM = 50, 450  # Two lines side by side may be seen as one.
 MAX_MISSED_MM, MAX_UNPAINTED_MM = 1300.0, 20_000.0  # Within a dash, and between two.
 # How far a line may move sideways between sightings: noise, plus a driver's wander.
 NOISE_MM, MAX_DRIFT, MAX_SHIFT_MM = 40.0, 0.04, 450.0
@@ -116,8 +115,8 @@ def track_lane(database: sqlite3.Connection, zones: ZoneSettings, lines: range) 
     centre_mm, half_mm = sum(zones.lane_edges_mm(scanned_mm)) / 2, 500 * zones.lane_width_m
     sightings = database.execute(
         "SELECT x_mm, y_mm FROM markings WHERE ? AND frame_line >= ? AND frame_line < ?"
-        " AND width_mm BETWEEN ? AND ? ORDER BY frame_line, y_mm",
-        (zones.follow_markings, lines.start, lines.stop, MIN_PAINT_MM, MAX_PAINT_MM),
+        " ORDER BY frame_line, y_mm",
+        (zones.follow_markings, lines.start, lines.stop),
     )
     painted = _painted_lines(sightings, min(MIN_LINE_MM, (stop_mm - start_mm) / 2))
     reach_mm = _innermost(painted, y_mm, centre_mm, half_mm)

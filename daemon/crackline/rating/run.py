@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.rating.chainage import correct_chainage
+from crackline.rating.chainage import chainage_of
 from crackline.rating.classifying import Cracking, classify
 from crackline.rating.coverage import read_coverage
 from crackline.rating.events import pair_stretches, read_events
@@ -33,7 +33,7 @@ class Run:
         self.ends_mm = np.array([self.span.start, self.span.stop]) * self.along_mm
         self.events = read_events(database)
         self.stretches, self.remarks = pair_stretches(self.events, self.span)
-        self.chainage = correct_chainage(self.route, self.events, self.along_mm, settings)
+        self.chainage = chainage_of(database, settings)
         self.coverage, self.missing = read_coverage(database, self.stretches, settings.excluded)
         self.lane = track_lane(database, settings.zones, self.span)
         self.locator, self.timetable = Locator.read(database), Timetable.read(database)

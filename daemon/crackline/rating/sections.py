@@ -90,14 +90,20 @@ class Tally:
         shares = [(spans.state == state) * spans.scanned for state in range(GAP)]
         shares.append(1 - np.sum(shares, axis=0))
         lane_m2 = integral(lane.right_mm - lane.left_mm) / 1e6
-        in_image_mm = lane.right_mm.clip(0, lane.scanned_mm) - lane.left_mm.clip(0, lane.scanned_mm)
+        zones_mm = lane.zone_edges_mm(lane.y_mm)
+        rated_zone_m2, seen_zone_m2 = (
+            np.column_stack(
+                [by_section(integral(mm) / 1e6 * shares[RATED]) for mm in np.diff(edges).T]
+            )
+            for edges in (zones_mm, zones_mm.clip(0, lane.scanned_mm))
+        )
         shape = (count, len(TYPES), ZONES, len(SEVERITIES))
         return Sums(
             np.column_stack([by_section(length_m * share) for share in shares]),
             by_section(integral(np.minimum(lane.lines_seen, 1)) / 1000),
             by_section(lane_m2),
-            by_section(lane_m2 * shares[RATED]),
-            by_section(integral(in_image_mm) / 1e6 * shares[RATED]),
+            rated_zone_m2,
+            seen_zone_m2,
             *np.zeros((2, *shape)),
             *np.zeros((4, count)),
         )

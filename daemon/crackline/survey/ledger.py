@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from crackline.messages import Body, EventOccurred, FixReceived, FrameLocated, FrameResult
 from crackline.road import POST, Event, Fix, Stamp
-from crackline.survey.reader import FRAME_TALLIES
+from crackline.survey.reader import FRAME_TALLIES, estimated_gaps, joined
 
 RECENT_FRAMES, RECENT_STAMPS, RECENT_EVENTS = 1000, 1000, 50
 
@@ -40,6 +40,7 @@ class Ledger:
         self.stamps: deque[Stamp] = deque(maxlen=RECENT_STAMPS)
         self.events: deque[Event] = deque(maxlen=RECENT_EVENTS)
         self.posts: list[Event] = []
+        self.estimated: list[range] = []  # Gaps.
         self.fix: Fix | None = None
         self._pending: dict[int, Entry] = {}
         self._recent: dict[int, Entry] = {}
@@ -49,6 +50,7 @@ class Ledger:
     def load(self, database: sqlite3.Connection) -> None:
         for entry in entries_of(database):
             self._enter(entry)
+        self.estimated = estimated_gaps(database)
         latest = "ORDER BY time_ns DESC LIMIT"
         rows = database.execute(f"SELECT line, time_ns FROM stamps {latest} {RECENT_STAMPS}")
         self.stamps.extendleft(Stamp(*row) for row in rows)
@@ -64,6 +66,8 @@ class Ledger:
                 span = (body.first_line, body.lines)
                 self._enter(Entry(*span, body.state, body.gap_lines, body.missed_lines, crack_mm))
                 self.stamps.extend(body.stamps)
+                if more := [range(g.first_line, g.stop_line) for g in body.gaps if g.estimated]:
+                    self.estimated = joined([*self.estimated, *more])
             elif isinstance(body, FrameLocated) and body.location is None:
                 if was := self._pending.get(body.first_line):
                     self._count(was, -1)

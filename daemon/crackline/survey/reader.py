@@ -1,6 +1,7 @@
 """Reads a survey's totals and fragments."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -111,6 +112,21 @@ def summarise(database: sqlite3.Connection) -> Summary:
         route=route_of(database),
         rejected_cracks=int(total("1", f"({rejected})")),
     )
+
+
+def joined(spans: Iterable[range]) -> list[range]:
+    """Sort stretches of lines, and rejoin those that the frames' boundaries cut."""
+    whole: list[range] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if whole and span.start <= whole[-1].stop:
+            span = range(whole[-1].start, max(whole.pop().stop, span.stop))
+        whole.append(span)
+    return whole
+
+
+def estimated_gaps(database: sqlite3.Connection) -> list[range]:
+    rows = database.execute("SELECT first_line, first_line + lines FROM gaps WHERE estimated")
+    return joined(range(*row) for row in rows)
 
 
 def fragments_on(database: sqlite3.Connection, lines: range) -> list[Fragment]:

@@ -61,11 +61,11 @@ class RatingSettings:
     transverse_within_deg: float = _between(20.0, 0, 45)
     pattern_min_cells: int = field(default=3, metadata={"ge": 1, "le": 20})
     pattern_max_cell_m: float = _between(1.0, 0.2, 4)
-    hpms_types: tuple[CrackType, ...] = ("longitudinal", "pattern")
+    hpms_types: tuple[CrackType, ...] = ("longitudinal", "pattern", "other")
     hpms_percent: tuple[float, float] = (5.0, 20.0)
     psci_decay: float = _between(0.45, 0.01, 10)
     post_unit: Literal["km", "mi", "m", "ft"] = "km"
-    post_spacing_m: float = _between(1000.0, 10, 100_000)
+    post_spacing_m: float | None = field(default=None, metadata={"ge": 10, "le": 100_000})
     post_within_m: float = _between(50.0, 0, 10_000)
     tolerance_percent: float = _between(10.0, 0, 1000)
     zones: ZoneSettings = ZoneSettings()
@@ -80,6 +80,10 @@ class RatingSettings:
     def bands_mm(self) -> tuple[float, float]:
         """The widest crack of low severity, and of medium."""
         return _BANDS_MM[self.severity] if isinstance(self.severity, str) else self.severity
+
+    @property
+    def usual_post_spacing_m(self) -> float:
+        return self.post_spacing_m or METRES_IN["mi" if self.post_unit in ("mi", "ft") else "km"]
 
     def severity_of(self, width_mm: float) -> int:
         """Return an index into `SEVERITIES`."""
