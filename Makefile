@@ -16,7 +16,9 @@ demo: setup
 	$(BIN)/crackline demo
 
 # Many tests wait on a vehicle that drives in real time, so they run side by side.
+# The kernels are compiled first, or each process would compile them for itself.
 test: setup
+	$(BIN)/python tests/forking_warm_up.py
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_OPTIONS)
 
 lint:

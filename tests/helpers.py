@@ -26,6 +26,7 @@ from crackline.simulation import SimulatedCrack, SimulatedRoad, paint_crack
 from crackline.survey.database import reading
 from crackline.survey.reader import summarise
 from crackline.survey.writer import SurveyWriter
+from forking import run_forked
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -102,9 +103,13 @@ def save_frames(folder, road, lines=500, name="frame{}.pgm"):
 
 
 def crackline(*arguments, code=0, **options):
-    result = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
-    )
+    words = list(map(str, arguments))
+    if options.keys() <= {"cwd"}:
+        result = run_forked(words, 280, **options)
+    else:
+        result = subprocess.run(
+            [*COMMAND, *words], capture_output=True, text=True, timeout=280, **options
+        )
     assert "Traceback" not in result.stderr, result.stderr
     assert result.returncode == code, result.stderr
     return result
