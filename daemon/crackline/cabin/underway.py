@@ -1,7 +1,8 @@
 """The parts of a survey that is being driven, as the instruments read them."""
 
 import time
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from threading import Event
 
 from crackline.cabin.alerts import Readings
@@ -19,7 +20,7 @@ from crackline.sources.camera.source import CameraSource
 from crackline.survey.strip import strip_of
 
 STRIP_BINS, STRIP_BIN_M = 100, 4.0
-RECENT_KNOTS = 8
+RECENT_KNOTS, RECENT_READINGS = 8, 10
 LATELY_S = 5.0
 
 
@@ -33,6 +34,7 @@ class Underway:
     recorder: SegmentWriter | None
     camera: CameraSource | None
     stop: Event
+    _speeds_kmh: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_READINGS))
     _skipped_s: float = -LATELY_S
     _lost_s: float = -LATELY_S
 
@@ -50,7 +52,9 @@ class Underway:
         readings.losing_road = now_s - self._lost_s < LATELY_S
         readings.behind = now_s - self._skipped_s < LATELY_S
         readings.recording_problem = self.recorder.problem if self.recorder else None
-        readings.speed_kmh = self.journey.speed_kmh()
+        # The highest of late, so that the alert does not flicker at its threshold.
+        self._speeds_kmh.append(self.journey.speed_kmh())
+        readings.speed_kmh = max(self._speeds_kmh.copy())
         if not self.journey.paused:
             readings.grey, readings.saturated_share = optics.grey, optics.saturated_share
             readings.sharpness, readings.streak_mm = optics.sharpness, optics.streak_mm

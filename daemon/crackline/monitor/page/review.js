@@ -2,7 +2,7 @@
 
 import { $, SEVERITIES, element, failed, isShortcut, metres, number, routeText, sentence, show, showFacts, style, surface, toast, words } from "./dom.js";
 import { ask, on } from "./feed.js";
-import { drawRoad, hatch, label, showLegend, xOf, yOf } from "./road.js";
+import { drawRoad, hatch, label, layers, showLegend, xOf, yOf } from "./road.js";
 import { drawStrip, rulerOf, ticks } from "./strip.js";
 import { Tiles } from "./tiles.js";
 
@@ -47,7 +47,7 @@ function draw() {
     if (tile.known) context.fillRect(left, 0, across, height);
     else hatch(context, left, 0, across, height, style("--edge"));
   }
-  drawRoad(target, view, visible, chosen?.crack);
+  drawRoad(target, view, visible, { chosen: chosen?.crack, bare: !layers.cracks });
   if (visible.some((tile) => tile.unrecorded)) label(context, "No recording here", width / 2, height - rem, rem);
   for (const { chainageM, text } of ticks(...shown.map(ruler.chainageM), width / (9 * rem))) {
     const x = xOf(view, ruler.line(chainageM));

@@ -3,7 +3,7 @@
 // A view has the `line` and `column` at its top left corner, `pxPerMm`, and the `geometry`.
 // A tile has `first_line` and `lines`, and may have `image`, `outlines`, `blocks` and `gaps`.
 
-import { $, SEVERITIES, element, style, words } from "./dom.js";
+import { SEVERITIES, element, style, words } from "./dom.js";
 
 const STROKE_REM = [0.1, 0.13, 0.18]; // Width says the severity as well as colour does.
 const ZONES = ["", "Left wheel path", "", "Right wheel path", ""];
@@ -57,9 +57,20 @@ function stroke(context, view, outlines, colour, width) {
   Object.assign(context, { strokeStyle: colour, lineWidth: width }).stroke();
 }
 
-export function drawCracks({ context, rem }, view, outlines, chosen) {
-  const ofChosen = outlines.filter((outline) => chosen !== undefined && outline.crack === chosen);
-  stroke(context, view, ofChosen, "#ffffff73", 1.1 * rem);
+// A box leaves the crack itself in plain view.
+function box(context, view, outlines, marginPx) {
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const { points } of outlines) {
+    for (let n = 0; n < points.length; n += 2) {
+      const x = xOf(view, points[n]), y = yOf(view, points[n + 1]);
+      [left, top, right, bottom] = [Math.min(left, x), Math.min(top, y), Math.max(right, x), Math.max(bottom, y)];
+    }
+  }
+  Object.assign(context, { strokeStyle: "#fff", lineWidth: 2 });
+  context.strokeRect(left - marginPx, top - marginPx, right - left + 2 * marginPx, bottom - top + 2 * marginPx);
+}
+
+export function drawCracks({ context, rem }, view, outlines) {
   SEVERITIES.forEach((name, n) => {
     const kept = outlines.filter((outline) => outline.severity === n && !outline.rejected);
     stroke(context, view, kept, style(`--${name}`), Math.max(STROKE_REM[n] * rem, 1.5));
@@ -92,7 +103,7 @@ function joined(gaps) {
   return runs;
 }
 
-export function drawRoad(target, view, tiles, chosen) {
+export function drawRoad(target, view, tiles, { chosen, bare } = {}) {
   const { context, width, height, rem } = target;
   const top = yOf(view, 0), across = yOf(view, view.geometry.width_px) - top;
   context.globalAlpha = style("--pavement");
@@ -122,7 +133,7 @@ export function drawRoad(target, view, tiles, chosen) {
     }
     Object.assign(context, { strokeStyle: "#ffffff80", lineWidth: 1 }).stroke();
   }
-  if (layers.cracks || target.context.canvas === $("road")) {
-    drawCracks(target, view, tiles.flatMap((tile) => tile.outlines ?? []), chosen);
-  }
+  const outlines = tiles.flatMap((tile) => tile.outlines ?? []);
+  if (!bare) drawCracks(target, view, outlines);
+  if (chosen !== undefined) box(context, view, outlines.filter((outline) => outline.crack === chosen), 0.7 * rem);
 }

@@ -75,7 +75,7 @@ export function drawStrip(canvas, strip, ruler, marks = [], shown = null) {
   for (const { line, kind } of marks.filter((mark) => !mark.kind.startsWith("paused")).sort((a, b) => a.line - b.line)) {
     const x = xOf(line), text = words(kind), textWidth = context.measureText(text).width;
     context.fillRect(x, 0, 1, floor);
-    if (x < freeX || x + textWidth > width) continue;
+    if (x < freeX || x + textWidth + rem > width) continue;
     context.fillText(text, x + 0.3 * rem, 0.6 * rem);
     freeX = x + textWidth + 0.6 * rem;
   }
