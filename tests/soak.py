@@ -5,6 +5,7 @@ It prints memory, descriptors and latency for each tenth of the way. Old segment
 
 import argparse
 import json
+import os
 import signal
 import tempfile
 import time
@@ -23,9 +24,10 @@ from helpers import save_frames
 from rig import Rig
 from viewers import Viewer, stalled_viewer
 
+KIOSK_NICENESS = 10  # As in its unit.
 # The delay is taken a frame after the drawing, when it is on the screen.
 WATCH = """window.delays = []; addEventListener("overlaydrawn", ({ detail }) =>
-    requestAnimationFrame(() => delays.push([Date.now() / 1000, detail.scanned_s])));"""
+    requestAnimationFrame(() => delays.push([Date.now() / 1000, detail])));"""
 
 
 def percentiles_ms(delays_s):
@@ -59,7 +61,11 @@ class Tab:
 
     def delays_s(self):
         offset_s = time.time() - time.monotonic()
-        return [at - offset_s - scanned for at, scanned in self._page.evaluate("delays.splice(0)")]
+        drawn = self._page.evaluate("delays.splice(0)")
+        return {
+            kind: [at - offset_s - overlay["scanned_s"] for at, overlay in drawn if overlay[kind]]
+            for kind in ("first", "final")
+        }
 
     def usage(self):
         self._tools.send("HeapProfiler.collectGarbage")
@@ -75,10 +81,11 @@ def soak(rig, options, stack):
     rig.start("log", "--socket", rig.logger_socket)
     rig.start("monitor")
     rig.start("run", "--socket", rig.logger_socket)
+    os.nice(KIOSK_NICENESS)  # The browser inherits it.
     tab = Tab(stack.enter_context(chromium()), rig.url, options.tab) if options.tab else None
     viewers = [Viewer(rig.url) for _ in range(options.viewers - 1 - bool(tab))]
     rig.drive(20)
-    on_page = []
+    on_page = {"first": [], "final": []}
     for tenth in range(1, 11):
         first, stalled_s, stalled = len(viewers[0].delays) if viewers else 0, 0, None
         while rig.progress("line") < options.km * 1e5 * tenth:
@@ -94,8 +101,10 @@ def soak(rig, options, stack):
         if viewers:
             row["feed_ms"] = percentiles_ms([delay for _, delay in viewers[0].delays[first:]])
         if tab:
-            on_page += (delays_s := tab.delays_s())
-            row |= {"tab": tab.usage(), "page_ms": percentiles_ms(delays_s)}
+            for kind, delays_s in tab.delays_s().items():
+                on_page[kind] += delays_s
+                row[f"page_{kind}_ms"] = percentiles_ms(delays_s)
+            row["tab"] = tab.usage() if options.km > 1 else None  # Asking disturbs it.
         print(json.dumps(row), flush=True)
     speed_kmh = rig.progress("speed_kmh")
     assert rig.end("run", signal.SIGTERM) == 0
@@ -108,7 +117,10 @@ def soak(rig, options, stack):
     with suppress(IndexError):
         totals["feed_ms"] = percentiles_ms([delay for _, delay in viewers[0].delays])
     if tab:
-        totals |= {"page_ms": percentiles_ms(on_page), "overlays_on_page": len(on_page)}
+        totals |= {
+            f"page_{kind}_ms": percentiles_ms(delays_s) for kind, delays_s in on_page.items()
+        }
+        totals["overlays_on_page"] = len(on_page["final"])
     print(json.dumps({"speed_kmh": speed_kmh, "frames": summary.frames, **totals}))
 
 

@@ -99,6 +99,13 @@ class Preview(msgspec.Struct, tag="preview"):
     gaps: list[Gap]
 
 
+class Likely(msgspec.Struct, tag="likely"):
+    """A provisional overlay: the blocks that the pre-selector takes to be cracked."""
+
+    first_line: int
+    blocks: list[list[float]]
+
+
 class Overlay(msgspec.Struct, tag="overlay"):
     """A block is line, column, lines, columns."""
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from crackline.bus import Publisher
-from crackline.cabin.feed import CloseUp, Overlay, Preview
+from crackline.cabin.feed import CloseUp, Likely, Overlay, Preview
 from crackline.cabin.journey import Journey
 from crackline.cabin.optical import Optics
 from crackline.cabin.outlines import jpeg_of, outline_of, shrunk
@@ -14,6 +14,7 @@ from crackline.detection.detector import Inspection
 from crackline.optics import Scale
 from crackline.road import Fragment, Frame
 from crackline.survey.settings import RatingSettings
+from crackline_kernels.array import Array
 
 PREVIEW_PX = 500
 OVERLAY_VERTEX_STEP = 3
@@ -47,16 +48,23 @@ class Pictures:
             scanned_s = self._journey.scanned_s(frame.first_line + frame.lines)
             self._publisher.publish(Preview(frame.first_line, frame.lines, scanned_s, jpeg, gaps))
 
+    def _blocks(self, squares_mm: Array) -> list[list[float]]:
+        corners = (squares_mm[:, :2] + side for side in (0, squares_mm[:, 2:]))
+        near, far = (self._scale.to_pixels(corner)[:, ::-1] for corner in corners)
+        return list(np.hstack([near, far - near]).round().tolist())
+
+    def likely(self, frame: Frame, squares_mm: Array) -> None:
+        if self._publisher.watched:
+            self._publisher.publish(Likely(frame.first_line, self._blocks(squares_mm)))
+
     def overlay(self, frame: Frame, inspection: Inspection) -> None:
         if not self._publisher.watched or not frame.pixels.size:
             return
-        scale, selected = self._scale, inspection.selected_mm
         outlines = [
-            outline_of(fragment, scale, self._rating, OVERLAY_VERTEX_STEP)
+            outline_of(fragment, self._scale, self._rating, OVERLAY_VERTEX_STEP)
             for fragment in inspection.fragments
         ]
-        near, far = (scale.to_pixels(selected[:, :2] + side) for side in (0, selected[:, 2:]))
-        blocks = np.hstack([near[:, ::-1], (far - near)[:, ::-1]]).round().tolist()
+        blocks = self._blocks(inspection.selected_mm)
         self._publisher.publish(Overlay(frame.first_line, outlines, blocks, inspection.gaps))
         self._offer_close_up(frame, inspection.fragments)
 

@@ -243,6 +243,7 @@ class Crew:
         pipeline.viewer = _harmless(pictures.preview)
         for worker in self._workers:
             worker.watcher = _harmless(pictures.overlay)
+            worker.detector.on_likely = _harmless(pictures.likely)
         geometry = geometry_of(started.width_px, self.scale, rating)
         console.underway = Underway(
             survey, geometry, journey, pictures, pipeline, recorder, camera, drive.stop

@@ -91,6 +91,8 @@ class Detector:
             )
             own, stride = self.method.settings, self.method.voter_stride
             self._voting = Voting(device, own.ball_sigma_mm, own.stick_sigma_mm, stride)
+        # Is told where cracks are likely, a third of the way through a frame's work.
+        self.on_likely: Callable[[Frame, Array], None] | None = None
         self._tracer = Tracer(own, self.method.min_evidence_mm, self.method.min_sure_mm)
 
     @property
@@ -147,11 +149,13 @@ class Detector:
             if canvas is None:
                 return result
             scores = tile_scores(canvas, method.selector)
+            if self.on_likely:
+                likely = canvas.layout.origins(scores >= method.settings.select_above)
+                self.on_likely(frame, canvas.layout.squares_mm(likely))
             watch.lap("pre-select")
             origins, tokens = method.threshold(canvas, scores)
             result.selected_share = len(origins) / scores.size
-            sides_mm = np.full(len(origins), method.tile_px)
-            result.selected_mm = np.column_stack([canvas.layout.to_mm(origins - 0.5), sides_mm])
+            result.selected_mm = canvas.layout.squares_mm(origins)
             watch.lap("refine and threshold")
             points = self._crack_points(canvas, origins, tokens)
             watch.lap("vote")

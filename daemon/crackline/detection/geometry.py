@@ -135,6 +135,10 @@ class Layout:
         kept = rows.take(points[:, 0], mode="clip") & columns[points[:, 1]]
         return np.asarray(points.compress(kept, axis=0))
 
+    def squares_mm(self, origins: Array) -> Array:
+        """Return each tile's corner and side: (x_mm, y_mm, side_mm)."""
+        return np.column_stack([self.to_mm(origins - 0.5), np.full(len(origins), self.tile_px)])
+
     def to_mm(self, points: Array) -> Array:
         """Turn (row, column) into (x_mm, y_mm)."""
         return np.asarray(

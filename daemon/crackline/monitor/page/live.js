@@ -6,8 +6,10 @@ import { drawCracks, drawRoad, showLegend } from "./road.js";
 
 const MAX_TILES = 120, STILL_MS = 1500;
 // The view trails the newest frame just enough never to run out of road or, when detection is
-// slow, for its overlay to come while it is still scrolling in.
-const LAG_FRAMES = 1.2, OVERLAY_LAG_FRAMES = 0.5, MAX_OVERLAY_LAG_MS = 700;
+// slow, for its cracks to come before it has gone far.
+const LAG_FRAMES = 1.15, OVERLAY_LAG_FRAMES = -0.5, MAX_OVERLAY_LAG_MS = 700;
+// On two cores, drawing 60 times a second would take the time that detection needs.
+const MIN_DRAW_MS = navigator.hardwareConcurrency <= 2 ? 28 : 0;
 const VEILS = { idle: "No survey is running", starting: "Starting…", paused: "Paused", stopping: "Stopping…",
   set_up: "The camera is being set up", examining: "The vehicle is being checked" };
 
@@ -59,8 +61,13 @@ on("preview", async ({ first_line, lines, scanned_s, jpeg, gaps }) => {
   showVeil();
 });
 
+on("likely", ({ first_line, blocks }) => {
+  Object.assign(tileAt(first_line), { likely: blocks, fresh: "provisional" });
+  stale = true;
+});
+
 on("overlay", ({ first_line, outlines, blocks, gaps }) => {
-  const { cameMs } = Object.assign(tileAt(first_line), { outlines, blocks, gaps, fresh: true });
+  const { cameMs } = Object.assign(tileAt(first_line), { outlines, blocks, gaps, likely: null, fresh: "final" });
   if (cameMs) overlayMs += (Math.min(performance.now() - cameMs, MAX_OVERLAY_LAG_MS) - overlayMs) / 8;
   stale = true;
 });
@@ -72,22 +79,25 @@ function draw() {
   const view = { geometry, pxPerMm, column: 0, line: head - target.width / pxPerMm / geometry.along_mm };
   const visible = [...tiles.values()].filter((tile) =>
     tile.lines && tile.first_line < head && tile.first_line + tile.lines > view.line);
+  target.context.imageSmoothingEnabled = false; // It cannot be seen at speed, and is dear.
   // Any that has no preview, since it was missed on the way, is plain background.
   drawRoad(target, view, visible);
   for (const tile of visible.filter((each) => each.fresh)) {
-    tile.fresh = false;
-    dispatchEvent(new CustomEvent("overlaydrawn", { detail: { scanned_s: tile.scanned_s } }));
+    const detail = { scanned_s: tile.scanned_s, first: !tile.overlaid, final: tile.fresh === "final" };
+    Object.assign(tile, { fresh: null, overlaid: true });
+    dispatchEvent(new CustomEvent("overlaydrawn", { detail }));
   }
 }
 
 function animate(nowMs) {
+  requestAnimationFrame(animate);
+  if (nowMs - drawnMs < MIN_DRAW_MS) return;
   if ((head < newest || stale) && document.body.dataset.view === "live") {
     head = Math.min(head + linesPerMs * (nowMs - drawnMs), newest);
     stale = false;
     draw();
   }
   drawnMs = nowMs;
-  requestAnimationFrame(animate);
 }
 requestAnimationFrame(animate);
 

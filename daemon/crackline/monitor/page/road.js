@@ -1,7 +1,7 @@
 // Draws road for the live view, the close-up and review. Travel is from left to right.
 //
 // A view has the `line` and `column` at its top left corner, `pxPerMm`, and the `geometry`.
-// A tile has `first_line` and `lines`, and may have `image`, `outlines`, `blocks` and `gaps`.
+// A tile has `first_line` and `lines`, and may have `image`, `likely`, `outlines`, `blocks` and `gaps`.
 
 import { SEVERITIES, element, style, words } from "./dom.js";
 
@@ -125,14 +125,16 @@ export function drawRoad(target, view, tiles, { chosen, bare } = {}) {
     if (to - from > (waiting ? 22 : 9) * rem) label(context, text, (from + to) / 2, waiting ? y - rem : height / 2, rem);
   }
   if (layers.zones) drawZones(target, view);
-  if (layers.blocks) {
+  const trace = (name) => {
     context.beginPath();
-    for (const [line, column, lines, columns] of tiles.flatMap((tile) => tile.blocks ?? [])) {
+    for (const [line, column, lines, columns] of tiles.flatMap((tile) => tile[name] ?? [])) {
       const x = xOf(view, line), y = yOf(view, column);
       context.rect(x, y, xOf(view, line + lines) - x, yOf(view, column + columns) - y);
     }
-    Object.assign(context, { strokeStyle: "#ffffff80", lineWidth: 1 }).stroke();
-  }
+    return Object.assign(context, { fillStyle: "#ffffff8c", strokeStyle: "#ffffff80", lineWidth: 1 });
+  };
+  trace("likely").fill();
+  if (layers.blocks) trace("blocks").stroke();
   const outlines = tiles.flatMap((tile) => tile.outlines ?? []);
   if (!bare) drawCracks(target, view, outlines);
   if (chosen !== undefined) box(context, view, outlines.filter((outline) => outline.crack === chosen), 0.7 * rem);
