@@ -7,7 +7,7 @@ import { drawCracks, drawRoad, showLegend } from "./road.js";
 const MAX_TILES = 120, STILL_MS = 1500;
 // The view trails the newest frame just enough never to run out of road or, when detection is
 // slow, for its cracks to come before it has gone far.
-const LAG_FRAMES = 1.15, OVERLAY_LAG_FRAMES = -0.5, MAX_OVERLAY_LAG_MS = 700;
+const LAG_FRAMES = 1.15, OVERLAY_LAG_SHARE = 1.6, OVERLAY_GRACE_FRAMES = 1.5, MAX_OVERLAY_LAG_MS = 700;
 // On two cores, drawing 60 times a second would take the time that detection needs.
 const MIN_DRAW_MS = navigator.hardwareConcurrency <= 2 ? 28 : 0;
 const VEILS = { idle: "No survey is running", starting: "Starting…", paused: "Paused", stopping: "Stopping…",
@@ -55,7 +55,7 @@ on("preview", async ({ first_line, lines, scanned_s, jpeg, gaps }) => {
   const nowMs = performance.now();
   intervalMs += (Math.min(nowMs - arrivedMs, 600) - intervalMs) / 4;
   newest = Math.max(newest, first_line + lines);
-  const lagMs = Math.max(LAG_FRAMES * intervalMs, overlayMs + OVERLAY_LAG_FRAMES * intervalMs);
+  const lagMs = Math.max(LAG_FRAMES * intervalMs, OVERLAY_LAG_SHARE * overlayMs - OVERLAY_GRACE_FRAMES * intervalMs);
   if (newest - head > (lagMs / intervalMs + 3) * Math.max(lines, 500)) head = first_line;
   [arrivedMs, linesPerMs, stale] = [nowMs, (newest - head) / lagMs, true];
   showVeil();

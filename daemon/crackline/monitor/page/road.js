@@ -131,7 +131,7 @@ export function drawRoad(target, view, tiles, { chosen, bare } = {}) {
       const x = xOf(view, line), y = yOf(view, column);
       context.rect(x, y, xOf(view, line + lines) - x, yOf(view, column + columns) - y);
     }
-    return Object.assign(context, { fillStyle: "#ffffff8c", strokeStyle: "#ffffff80", lineWidth: 1 });
+    return Object.assign(context, { fillStyle: `${style("--pending")}73`, strokeStyle: "#ffffff80", lineWidth: 1 });
   };
   trace("likely").fill();
   if (layers.blocks) trace("blocks").stroke();
