@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import socket
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
@@ -85,6 +86,8 @@ class _Routes:
             self._viewers -= 1
             for task in tasks:
                 task.cancel()
+            # Its buffers are left in cycles, which a process this quiet would seldom collect.
+            asyncio.get_running_loop().call_later(POLL_S, gc.collect)
         return viewer
 
     async def command(self, request: web.Request) -> web.StreamResponse:
@@ -166,6 +169,7 @@ def serve(
         site = web.SockSite(runner, _listen(settings, any_port))
         await site.start()
         print(f"The monitor is at {site.name}/", flush=True)
+        gc.freeze()  # This keeps collections short.
         pulse = Pulse()
         while not stop.is_set():
             pulse()
