@@ -154,9 +154,10 @@ def stands_on(rig, page, severity):
     line = rig.progress("line")
     wait_until(lambda: rig.progress("line") > line + 300)
     (rig.folder / "parked").touch()
-    expect(page.locator("#veil")).to_have_text("No new road")
-    wait_until(lambda: not rig.progress("backlog_frames") and not rig.progress("speed_kmh"))
+    # The last frame may stay pending, for want of the road after it. Then this tries again.
+    wait_until(lambda: not rig.progress("speed_kmh"))
     page.wait_for_timeout(500)
+    expect(page.locator("#veil")).to_have_text("No new road")
     image = picture(page, "road")
     if len(drawn(image, severity)) < 150:
         return False
