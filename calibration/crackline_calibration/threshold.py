@@ -1,23 +1,27 @@
 """Fits the paper's linear threshold (Eq. 1) by LASSO. Needs the `train` extra."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import cv2
 import numpy as np
 from sklearn.linear_model import LassoCV
 from sklearn.preprocessing import StandardScaler
 
-from crackline.detection.backend import choose_backend
 from crackline.detection.detector import Detector
 from crackline.detection.geometry import PAD_PX
 from crackline.detection.methods import BLOCK_PX, block_maxima, block_statistics
-from crackline.detection.settings import DetectionSettings, PaperSettings, ThresholdModel
+from crackline.detection.settings import (
+    DetectionSettings,
+    ImagerySettings,
+    PaperSettings,
+    ThresholdModel,
+)
 from crackline.errors import CracklineError
-from crackline.images import read_grey, read_mask
-from crackline.optics import Scale
+from crackline.optics import FlatField, Scale
 from crackline.road import Frame
 from crackline_calibration.evaluation import cracked_tiles
+from crackline_calibration.labels import Labelled, Picture
+from crackline_calibration.labels.detectors import with_detectors
 from crackline_kernels.array import Array
 
 # The paper tries 30 either side of the mean. Coarser surfaces have their best well below that.
@@ -46,25 +50,41 @@ def best_threshold(grey: Array, label: Array) -> float | None:
     return best
 
 
-def _blocks(image: Path, mask: Path, detector: Detector) -> Iterator[tuple[Array, float]]:
-    grey, label = read_grey(image), read_mask(mask)
+def _in_mm(mask: Array, scale: Scale) -> Array:
+    """Return a mask at 1 mm a pixel, straightened as the lens needs."""
+    even = cv2.resize(mask.astype(np.float32), None, fx=scale.across_mm, fy=scale.along_mm) > 0.3
+    columns = (scale.to_columns(np.arange(even.shape[1]) + 0.5) + 0.5) * scale.across_mm
+    return np.asarray(even.take(columns.astype(int), axis=1, mode="clip"))
+
+
+def _blocks(picture: Picture, detector: Detector) -> Iterator[tuple[Array, float]]:
+    grey, label = picture.grey, picture.crack
     scale, (_, canvas) = detector.scale, detector.balance(Frame(0, len(grey), grey))
     if canvas is None:
         return
     origins = canvas.layout.origins(block_maxima(cracked_tiles(label, canvas.layout, scale)))
     statistics = block_statistics(canvas.histograms(origins, BLOCK_PX))
-    scaled = cv2.resize(label.astype(np.float32), None, fx=scale.across_mm, fy=scale.along_mm) > 0.3
+    scaled = _in_mm(label, scale)
+    unknown = np.zeros_like(scaled) if picture.known is None else _in_mm(~picture.known, scale)
     for (top, left), row in zip(origins, statistics, strict=True):
-        marked = scaled[top - PAD_PX :, left - PAD_PX :][:BLOCK_PX, :BLOCK_PX]
-        if marked.sum() >= MIN_LABEL_PX:
+        square = tuple(slice(edge - PAD_PX, edge - PAD_PX + BLOCK_PX) for edge in (top, left))
+        marked = scaled[square]
+        if marked.sum() >= MIN_LABEL_PX and not unknown[square].any():
             block = canvas.grey[top : top + len(marked), left : left + marked.shape[1]]
             if (threshold := best_threshold(block, marked)) is not None:
                 yield row, threshold
 
 
-def fit_threshold(pairs: Iterable[tuple[Path, Path]], scale: Scale) -> ThresholdModel:
-    detector = choose_backend(DetectionSettings(method="paper", device="cpu")).detector(scale)
-    blocks = [block for image, mask in pairs for block in _blocks(image, mask, detector)]
+def fit_threshold(
+    items: Iterable[Labelled],
+    scale: Scale,
+    flat_field: FlatField | None = None,
+    imagery: ImagerySettings | None = None,
+) -> ThresholdModel:
+    """`scale` and `flat_field` are for the items with no scale of their own."""
+    settings = DetectionSettings("paper", "cpu", imagery=imagery or ImagerySettings())
+    pairs = with_detectors(items, settings, scale, flat_field)
+    blocks = [block for picture, detector in pairs for block in _blocks(picture, detector)]
     if len(blocks) < MIN_BLOCKS:
         raise CracklineError(
             f"the threshold model needs {MIN_BLOCKS} cracked blocks; the images have {len(blocks)}"

@@ -4,12 +4,13 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from crackline.errors import CracklineError
 from crackline_kernels.array import Array
@@ -19,6 +20,7 @@ MAX_PIXELS = 80_000_000  # Ten standard frames.
 _TOO_LARGE = f"is larger than the limit of {MAX_PIXELS:,} pixels"
 _FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF")
 _SENSOR_BITS = (8, 10, 12, 14, 16)
+_FAINTEST_JPEG_MASK = 32  # Marks below this level are lost among the compression's ripples.
 
 ImageFile.MAXBLOCK = 2**20  # In 64 kB steps, a frame trades the GIL 250 times.
 # Our own limit is lower, and gives a message.
@@ -57,17 +59,6 @@ def by_stem(paths: list[Path]) -> dict[str, Path]:
     return found
 
 
-def labelled_pairs(folder: Path) -> list[tuple[Path, Path]]:
-    """Pair `images/` with `masks/` by stem."""
-    images, masks = (by_stem(list_images(folder / part)) for part in ("images", "masks"))
-    for stem, image in images.items():
-        if stem not in masks:
-            raise ImageError(image, f"has no mask in {folder / 'masks'}")
-        if read_size(image) != read_size(masks[stem]):
-            raise ImageError(masks[stem], f"is not the size of {image}")
-    return [(image, masks[stem]) for stem, image in images.items()]
-
-
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
@@ -82,11 +73,13 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path, embedded: bytes | None = None) -> Iterator[Image.Image]:
+    """Open a file or, if it is given, an image that was embedded in that file."""
     # A file object keeps Pillow from mapping the file, which hides why a short one fails.
     with ExitStack() as stack:
         with _explained(path):
-            image = Image.open(stack.enter_context(path.open("rb")), formats=_FORMATS)
+            file = stack.enter_context(path.open("rb")) if embedded is None else BytesIO(embedded)
+            image = Image.open(file, formats=_FORMATS)
         yield stack.enter_context(image)
 
 
@@ -106,11 +99,10 @@ def read_size(path: Path) -> tuple[int, int]:
         return image.height, image.width
 
 
-def _pixels(path: Path) -> Array:
-    with _opened(path) as image:
-        if image.format == "TIFF" and getattr(image, "is_animated", False):
-            raise ImageError(path, "has several pages; replay it as a drive of its own")
-        return _decoded(image, path)
+def _only_page(image: Image.Image, path: Path) -> Array:
+    if image.format == "TIFF" and getattr(image, "is_animated", False):
+        raise ImageError(path, "has several pages; replay it as a drive of its own")
+    return _decoded(image, path)
 
 
 def read_pages(path: Path) -> Iterator[Array | ImageError]:
@@ -142,7 +134,8 @@ class GreyReader:
         self._bits = 8
 
     def read(self, path: Path) -> Array:
-        return self.to_8_bits(_pixels(path), path)
+        with _opened(path) as image:
+            return self.to_8_bits(_only_page(image, path), path)
 
     def to_8_bits(self, pixels: Array, path: Path) -> Array:
         if pixels.dtype == np.uint8:
@@ -159,8 +152,25 @@ def read_grey(path: Path) -> Array:
     return GreyReader().read(path)
 
 
-def read_mask(path: Path) -> Array:
-    return _pixels(path) > 0
+def read_upright(path: Path, embedded: bytes | None = None) -> Array:
+    """Read an image turned as its EXIF data says, which is how labelling tools show it."""
+    with _opened(path, embedded) as image:
+        pixels = _only_page(image, path)
+        with _explained(path):
+            if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+                pixels = _decoded(ImageOps.exif_transpose(image) or image, path)
+    return GreyReader().to_8_bits(pixels, path)
+
+
+def read_mask(path: Path, embedded: bytes | None = None) -> Array:
+    """Non-zero is marked. JPEG leaves ripples beside a mark, so there it takes half the peak."""
+    with _opened(path, embedded) as image:
+        pixels = _only_page(image, path)
+        if image.format != "JPEG":
+            return pixels > 0
+    if 0 < pixels.max() < _FAINTEST_JPEG_MASK:
+        raise ImageError(path, "is too faint a mask to survive JPEG; save it as PNG")
+    return np.asarray(pixels > pixels.max() // 2)
 
 
 def write_png(path: Path, image: Array) -> None:

@@ -1,0 +1,30 @@
+"""What every form of labelled set gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from crackline.optics import Scale
+from crackline_kernels.array import Array
+
+
+@dataclass(frozen=True)
+class Picture:
+    grey: Array
+    crack: Array  # Boolean: centrelines, or the cracks' full width.
+    known: Array | None = None  # Boolean: where `crack` can be trusted. None is everywhere.
+
+
+@dataclass(frozen=True)
+class Labelled:
+    name: str
+    group: str  # Items that share one belong on the same side of a held-back split.
+    read: Callable[[], Picture]
+    # Known for road from a survey, to which the flat field and the lens are already applied.
+    scale: Scale | None = None
+    unchecked: bool = False  # Its labels are model-made, and no person has ticked them as checked.
+
+
+def group_of(image: PurePath) -> str:
+    """Roboflow names its altered copies of one image NAME.rf.HASH."""
+    return image.stem.partition(".rf.")[0]

@@ -1,0 +1,108 @@
+"""LabelMe's files: one JSON file for each image."""
+
+import base64
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from crackline.errors import CracklineError
+from crackline.images import read_mask
+from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX, Scale
+from crackline_calibration.labels.annotations import (
+    Coordinate,
+    Sheet,
+    check_labels,
+    find_image,
+    load,
+    means_crack,
+)
+from crackline_calibration.labels.labelled import Labelled, Picture, group_of
+
+CHECKED = "checked"  # LabelMe shows each of a file's flags as a tick box.
+LINES, BOXES = ("linestrip", "line"), ("rectangle", "oriented_rectangle")
+AREAS = ("polygon", "mask", None)  # The oldest files have only polygons, and do not say so.
+
+
+class Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[Coordinate, Coordinate]]
+    shape_type: str | None = None
+    description: str | None = None
+    mask: str | None = None  # A base64 PNG, whose corner is the first point.
+
+
+class Origin(msgspec.Struct):
+    """What a pre-label says of itself. LabelMe keeps keys that it does not know."""
+
+    model_made_by: str  # The model's SHA-256.
+    mm_per_px: Annotated[float, msgspec.Meta(ge=MIN_MM_PER_PX, le=MAX_MM_PER_PX)]
+    group: str
+
+
+class Document(msgspec.Struct, rename="camel", kw_only=True):
+    version: str | None = None
+    flags: dict[str, bool] | None = None
+    shapes: list[Shape]
+    image_path: str | None = None
+    image_data: str | None = None
+    image_height: int | None = None
+    image_width: int | None = None
+    crackline: Origin | None = None
+
+
+def _image(file: Path, document: Document) -> Path:
+    if document.image_data:
+        return file
+    return find_image(file, document.image_path or "(none)", [file.parent])
+
+
+def _decoded(file: Path, text: str | None) -> bytes:
+    try:
+        return base64.b64decode(text or "")
+    except ValueError as error:
+        raise CracklineError(f"{file} holds a damaged image: {error}") from error
+
+
+def _read(file: Path) -> Picture:
+    document = load(file, Document, "LabelMe")  # Again, since an embedded image is large to keep.
+    embedded = _decoded(file, document.image_data) or None
+    sheet = Sheet(_image(file, document), document.image_height, document.image_width, embedded)
+    for shape in document.shapes:
+        if not (means_crack(shape.label) and shape.points):
+            continue
+        if shape.shape_type in LINES:
+            sheet.line(shape.points)
+        elif shape.shape_type in BOXES:
+            sheet.box(shape.points)
+        elif shape.shape_type == "mask":
+            sheet.patch(read_mask(file, _decoded(file, shape.mask)), *map(round, shape.points[0]))
+        else:
+            sheet.polygon(shape.points)
+    return sheet.picture()
+
+
+def _item(file: Path, document: Document) -> Labelled:
+    name, read, origin = str(file), partial(_read, file), document.crackline
+    if origin is None:
+        return Labelled(name, group_of(file), read)
+    scale = Scale(origin.mm_per_px, origin.mm_per_px)
+    return Labelled(name, origin.group, read, scale, not (document.flags or {}).get(CHECKED))
+
+
+def open_labelme(path: Path, files: list[Path]) -> list[Labelled]:
+    items, traced, boxed = [], set[str](), set[str]()
+    for file in files:
+        document = load(file, Document, "LabelMe")
+        _image(file, document)  # A missing one is refused before any work begins.
+        for shape in document.shapes:
+            if means_crack(shape.label) and shape.shape_type not in (*LINES, *AREAS, *BOXES):
+                raise CracklineError(
+                    f"{file} marks a crack with a {shape.shape_type}; "
+                    "trace it as a line, a polygon or a mask"
+                )
+            (boxed if shape.shape_type in BOXES else traced).add(shape.label)
+        items.append(_item(file, document))
+    check_labels(path, traced, boxed)
+    return items

@@ -1,0 +1,85 @@
+"""A survey's recorded road as the networks see it: 1 mm a pixel, after flat field and lens."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from crackline.calibration import Calibration
+from crackline.detection.backend import choose_backend
+from crackline.detection.detector import Detector
+from crackline.detection.settings import DetectionSettings, ImagerySettings
+from crackline.folders import name_of
+from crackline.messages import PackedFragment
+from crackline.optics import Scale
+from crackline.recording.format import segment_path
+from crackline.recording.scan import Scan
+from crackline.road import Fragment
+from crackline.survey.reader import FRAMES_ON, scale_of, started_of
+from crackline_kernels.array import Array
+
+ROAD_SCALE = Scale(1.0, 1.0)
+GROUP_MM = 10_000  # Road this close shares its surface and its light.
+
+
+@dataclass(frozen=True)
+class View:
+    grey: Array
+    real: Array  # False where the detector mirrors its neighbours over road that was not seen.
+    corner_mm: Array  # The (x, y) of the first pixel's corner, as a fragment's vertices are placed.
+
+
+class RecordedRoad:
+    """It keeps buffers, so give each thread its own."""
+
+    def __init__(self, survey: Path, database: sqlite3.Connection) -> None:
+        self.survey, self.started, self._scan = survey, started_of(database), Scan(survey)
+        stored = self.started.calibration_json
+        self._calibration = Calibration.decode(stored, survey) if stored else Calibration()
+        self.scale = self._calibration.scale(scale_of(database))
+        # Folders of different days often share a name.
+        began = "".join(filter(str.isdigit, self.started.started_utc))[:14]
+        self.name = f"{name_of(survey.resolve())}-{began}"
+        segments = database.execute("SELECT DISTINCT segment FROM locations")
+        self.segments = {n for (n,) in segments if segment_path(survey, n).exists()}
+
+    @cached_property
+    def _detector(self) -> Detector:
+        used = json.loads(self.started.settings_json).get("detection", {}).get("imagery", {})
+        settings = DetectionSettings(device="cpu", imagery=msgspec.convert(used, ImagerySettings))
+        return choose_backend(settings).detector(self.scale, self._calibration.flat_field)
+
+    def group(self, line: int) -> str:
+        return f"{self.name}-{int(line * self.scale.along_mm // GROUP_MM)}"
+
+    def kept_on(self, database: sqlite3.Connection, lines: range) -> list[Fragment]:
+        """Return the unrejected fragments of every frame that overlaps these lines."""
+        rows = database.execute(
+            "SELECT frame_line, piece, vertices FROM kept_fragments"
+            f" WHERE frame_line IN (SELECT first_line FROM frames WHERE {FRAMES_ON}) ORDER BY id",
+            {"start": lines.start, "stop": lines.stop},
+        )
+        return [PackedFragment(piece, data).unpack(line, self.scale) for line, piece, data in rows]
+
+    def view(self, database: sqlite3.Connection, lines: range) -> View | None:
+        """Return the lit width of these lines, unless none of them can be seen."""
+        frame = self._scan.frame(database, lines, self._detector.margin_lines)
+        _, canvas = self._detector.balance(frame)
+        if canvas is None:
+            return None
+        rows, columns = canvas.layout.rows, canvas.layout.columns
+        top, bottom = (
+            round(line * self.scale.along_mm) - rows.origin_mm for line in (lines.start, lines.stop)
+        )
+        if not rows.real[top:bottom].any():
+            return None
+        left, last = np.flatnonzero(columns.real)[[0, -1]]
+        return View(
+            canvas.grey[top:bottom, left : last + 1].copy(),
+            np.outer(rows.real[top:bottom], columns.real[left : last + 1]),
+            np.array([columns.origin_mm + left, rows.origin_mm + top]),
+        )
