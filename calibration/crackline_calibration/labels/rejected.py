@@ -51,8 +51,10 @@ def _read(name: str, road: RecordedRoad, rejected: list[Fragment]) -> Picture:
     with reading(road.survey) as database:
         lines = _around(y_mm / road.scale.along_mm, 1 / road.scale.along_mm, span_of(database))
         view, kept = road.view(database, lines), road.kept_on(database, lines)
-    if view is None:
-        raise CracklineError(f"{name}: the recording is damaged there; run crackline recover")
+    if view is None:  # Nothing can mend it, so it must not stop the rest from being used.
+        _log.warning("%s is left out, because the recording is damaged there.", name)
+        nothing = np.zeros((MIN_SIDE_MM, MIN_SIDE_MM), bool)
+        return Picture(np.full(nothing.shape, 128, np.uint8), nothing, nothing)
     known = view.real & _near(rejected, KNOWN_WITHIN_MM, view.corner_mm, view.grey.shape)
     known &= ~_near(kept, CLEAR_OF_KEPT_MM, view.corner_mm, view.grey.shape)
     columns = _around(x_mm - view.corner_mm[0], 1, range(view.grey.shape[1]))

@@ -1,18 +1,21 @@
 """`crackline calibrate`."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, configure, number
+from crackline.cli.common import ConfigOption, Method, ScaleOption, configure, number, progress
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
     from crackline_calibration.fit import Fit
+    from crackline_calibration.labels import Labelled
 
-app = typer.Typer(help="Measure a vehicle's camera and encoder.", no_args_is_help=True)
+app = typer.Typer(help="Fit crackline to a vehicle's camera and encoder.", no_args_is_help=True)
 OutOption = Annotated[
     Path | None,
     typer.Option(
@@ -133,3 +136,62 @@ def distance(
     line_mm = number(line_mm, MIN_MM_PER_PX, MAX_MM_PER_PX, "--line-mm")
     length_m = number(length_m, 1, 1e6, "--length-m")
     _store(fit_distance([_pulses(run) for run in runs], length_m, line_mm), "distance", out, config)
+
+
+@contextmanager
+def needing_train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        install = "in a checkout, run: pip install '.[train]'"
+        raise CracklineError(f"training needs {error.name}; {install}") from error
+
+
+@app.command()
+def threshold(
+    labelled: Annotated[Path, typer.Argument(metavar="SET", help="Masks, LabelMe or COCO files.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to create.")],
+    mm_per_px: ScaleOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Refit the paper method's threshold to labelled images."""
+    from dataclasses import replace
+
+    from crackline.calibration import Calibration
+    from crackline.detection.models import Models, write_manifest
+    from crackline_calibration.evaluation import add_image
+    from crackline_calibration.labels import open_set
+    from crackline_calibration.labels.detectors import with_detectors
+    from crackline_calibration.model_folder import draft_folder
+    from crackline_calibration.scoring import Score
+
+    with needing_train_extra():
+        from crackline_calibration.threshold import fit_threshold
+
+    settings, items = configure(config, Method.paper, mm_per_px), open_set(labelled)
+    calibration, before = Calibration.load(settings.calibration), settings.detection
+    optics = calibration.scale(settings.scale), calibration.flat_field
+
+    def counted(advance: Callable[[float], None]) -> Iterator["Labelled"]:
+        for item in items:
+            yield item
+            advance(1)
+
+    with (
+        draft_folder(out, Models.load(before.models)) as draft,
+        progress("Fitting and scoring", 3 * len(items)) as advance,
+    ):
+        write_manifest(draft, fit_threshold(counted(advance), *optics, before.imagery))
+        after = replace(before, models=draft, paper=replace(before.paper, threshold="refitted"))
+        scores = {"before": Score(), "after": Score()}
+        for score, detection in zip(scores.values(), (before, after), strict=True):
+            for picture, detector in with_detectors(counted(advance), detection, *optics):
+                add_image(score, detector, picture)
+    print("The paper method, on the images that it was fitted to:")
+    results = {when: score.summary() for when, score in scores.items()}
+    for when, f1 in results.items():
+        print(f"  {when:6} F1 {f1['f1_2px']:.3f} at 2 px, {f1['f1_6px']:.3f} at 6 px")
+    if results["after"]["f1_6px"] > results["before"]["f1_6px"]:
+        print(f"Wrote {out}. Use it by setting detection.models to that folder.")
+    else:
+        print(f"Wrote {out}, but it is no better. Keep the present models, or label more images.")

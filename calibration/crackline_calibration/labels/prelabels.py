@@ -1,0 +1,86 @@
+"""Writes sampled frames with the cracks found in them, as LabelMe files for a person to correct."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+import shapely
+
+from crackline.errors import CracklineError
+from crackline.images import write_png
+from crackline.road import Fragment
+from crackline.survey.database import reading
+from crackline_calibration.labels.labelme import CHECKED, Document, Origin, Shape
+from crackline_calibration.labels.recorded import ROAD_SCALE, RecordedRoad
+from crackline_kernels.array import Array
+
+LABELME_VERSION = "5.5.0"  # Whose layout the files have.
+STRAY_MM = 0.75  # A line may stray this far, to have few enough points to edit.
+# The detector mirrors road into a gap, where a crack would then have no label.
+_WHOLE_FRAMES = """
+    SELECT first_line, lines, segment FROM frames JOIN locations USING (first_line)
+    WHERE state = 'inspected' AND first_line NOT IN (SELECT frame_line FROM gaps) ORDER BY 1"""
+
+Outcome = Literal["written", "kept", "damaged"]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    road: RecordedRoad
+    lines: range
+
+
+def _frames_of(survey: Path) -> list[Sampled]:
+    with reading(survey) as database:
+        road = RecordedRoad(survey, database)
+        frames = [
+            Sampled(road, range(first, first + lines))
+            for first, lines, segment in database.execute(_WHOLE_FRAMES)
+            if segment in road.segments
+        ]
+    if not frames:
+        raise CracklineError(f"{survey} has no frame that is recorded, inspected and free of gaps")
+    return frames
+
+
+def sample_frames(surveys: list[Path], count: int, seed: int) -> list[Sampled]:
+    """Every frame is as likely, cracked or not. A larger count keeps a smaller one's frames."""
+    folders = sorted({survey.resolve() for survey in surveys})
+    frames = [frame for survey in folders for frame in _frames_of(survey)]
+    return [frames[n] for n in sorted(np.random.default_rng(seed).permutation(len(frames))[:count])]
+
+
+def _linestrip(fragment: Fragment, corner_mm: Array) -> Shape:
+    line = shapely.LineString(fragment.vertices[:, :2] - corner_mm).simplify(STRAY_MM)
+    points = [(round(x, 1), round(y, 1)) for x, y in shapely.get_coordinates(line).tolist()]
+    return Shape("crack", points, "linestrip", description="model-made")
+
+
+def write_prelabel(frame: Sampled, folder: Path) -> Outcome:
+    """Either file may hold a person's work, so a frame that has one already is left alone."""
+    road, lines = frame.road, frame.lines
+    image, labels = (folder / f"{road.name}-{lines.start:09}{end}" for end in (".png", ".json"))
+    if image.exists() or labels.exists():
+        return "kept"
+    with reading(road.survey) as database:
+        view, fragments = road.view(database, lines), road.kept_on(database, lines)
+    if view is None:
+        return "damaged"
+    document = Document(
+        version=LABELME_VERSION,
+        flags={CHECKED: False},
+        shapes=[_linestrip(fragment, view.corner_mm) for fragment in fragments],
+        image_path=image.name,
+        image_height=view.grey.shape[0],
+        image_width=view.grey.shape[1],
+        crackline=Origin(road.started.model_sha256, ROAD_SCALE.across_mm, road.group(lines.start)),
+    )
+    # A file that a full disk cut short must not be kept as though someone had edited it.
+    drafts = {path: path.with_name(f".{path.name}.partial") for path in (image, labels)}
+    write_png(drafts[image], view.grey)
+    drafts[labels].write_bytes(msgspec.json.format(msgspec.json.encode(document)))
+    for path, draft in drafts.items():
+        draft.rename(path)
+    return "written"
