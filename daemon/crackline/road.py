@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import numpy as np
 
@@ -85,6 +85,20 @@ class Event:
 
 
 Note = Fix | Event
+Edge = Literal["start", "end"]
+
+
+def kind_of_edge(stretch: str, edge: Edge) -> str:
+    """A stretch is stored as two events, such as `bridge_start` and `bridge_end`."""
+    return f"{stretch}_{edge}"
+
+
+def stretch_and_edge(kind: str) -> tuple[str, Edge | None]:
+    """Undo `kind_of_edge`. An event at a point keeps its kind, and has no edge."""
+    stretch, _, edge = kind.rpartition("_")
+    if stretch and edge in get_args(Edge):
+        return stretch, cast(Edge, edge)
+    return kind, None
 
 
 @dataclass(frozen=True)

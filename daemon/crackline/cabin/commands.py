@@ -1,11 +1,11 @@
 """What the page and `crackline control` ask of the daemon."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from crackline.messages import Envelope
-from crackline.road import MAX_TEXT, Route
+from crackline.road import MAX_TEXT, Edge, Route
 
 # The daemon carries out no command that is older, so one that seemed to fail never happens later.
 MAX_AGE_S = 5.0
@@ -35,7 +35,7 @@ class Key(_Command, tag="key"):
 
     kind: Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
     detail: Annotated[str, msgspec.Meta(max_length=MAX_TEXT)] = ""
-    edge: Literal["start", "end"] | None = None
+    edge: Edge | None = None
 
 
 class SetUp(_Command, tag="set_up"):

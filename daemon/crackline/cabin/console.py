@@ -24,7 +24,7 @@ from crackline.errors import CracklineError
 from crackline.gnss.receiver import Receiver
 from crackline.recording.settings import RecordingSettings
 from crackline.recording.writer import room_bytes
-from crackline.road import Route
+from crackline.road import Route, kind_of_edge
 from crackline.watchdog import Watchdog
 
 STATUS_S = 0.2
@@ -205,7 +205,7 @@ class Console:
                 raise CracklineError(
                     f"the {kind} stretch is {'already' if is_open else 'not'} open"
                 )
-            kind += "_end" if is_open else "_start"
+            kind = kind_of_edge(kind, "end" if is_open else "start")
         elif command.edge:
             raise CracklineError(f"{kind} is a point, which has no start or end")
         return underway.journey.key(kind, command.detail, command.at_s)

@@ -13,7 +13,7 @@ from crackline.clock import Clock
 from crackline.gnss.odometer import STALE_S, Odometer
 from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred
-from crackline.road import POST, Event, Fix, Stamp
+from crackline.road import POST, Event, Fix, Stamp, kind_of_edge
 from crackline.sources import Item, Missing, lines_in
 from crackline.sources.camera.chainage import STRAY_M
 from crackline.survey.settings import RatingSettings
@@ -145,4 +145,4 @@ class Journey:
     def pause(self, paused: bool) -> None:
         if paused != self.paused:
             self.paused = paused
-            self.key(f"{PAUSED}_{'start' if paused else 'end'}", "", time.monotonic())
+            self.key(kind_of_edge(PAUSED, "start" if paused else "end"), "", time.monotonic())

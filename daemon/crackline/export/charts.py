@@ -10,7 +10,7 @@ from crackline.export import svg
 from crackline.export.findings import Findings
 from crackline.rating.arrays import ratio
 from crackline.rating.figures import RATINGS, ZONES
-from crackline.road import POST
+from crackline.road import POST, stretch_and_edge
 from crackline.survey.settings import TYPES
 from crackline_kernels.array import Array
 
@@ -118,7 +118,7 @@ class _Strip:
         lines = np.reshape([(each.first_line, each.stop_line) for each in run.stretches], (-1, 2))
         left, right = self._x(lines * run.along_mm).T
         yield svg.boxes("stretch", left, np.maximum(right, left + 1), self.top + 4, self.bottom - 4)
-        points = [event for event in run.events if not event.kind.endswith(("_start", "_end"))]
+        points = [event for event in run.events if not stretch_and_edge(event.kind)[1]]
         for css, posts, inset in (("post", True, 0), ("dot", False, 7.9)):
             y_mm = np.array([e.line * run.along_mm for e in points if (e.kind == POST) == posts])
             ends = 1j * np.array([self.top + inset, self.bottom - inset])

@@ -9,6 +9,7 @@ from crackline.export.units import Table, Wording
 from crackline.rating.arrays import ratio
 from crackline.rating.figures import RATINGS, Indices, Sums
 from crackline.rating.run import Run
+from crackline.road import stretch_and_edge
 from crackline.survey.reader import Summary, summarise
 from crackline_kernels.array import Array
 
@@ -71,7 +72,7 @@ class Findings:
         say, summary, run = self.say, self.summary, self.run
         unapplied = sum(bool(post.problem) for post in run.chainage.posts)
         unclosed = ", ".join(each.kind for each in run.stretches if not each.closed)
-        unopened = sum(event.kind.endswith("_end") for event in run.remarks)
+        unopened = sum(stretch_and_edge(event.kind)[1] == "end" for event in run.remarks)
         unseen_percent = 100 - 100 * float(
             ratio(self.sums.seen_m2.sum(), self.sums.rated_lane_m2.sum())
         )

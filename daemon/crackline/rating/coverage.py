@@ -7,7 +7,7 @@ import numpy as np
 
 from crackline.rating.arrays import bin_of, changes, within
 from crackline.rating.events import CONCRETE, Stretch
-from crackline.survey.reader import scale_of, span_of
+from crackline.survey.reader import FRAMES_WITH_GAPS, scale_of, span_of
 from crackline_kernels.array import Array
 
 RATED, EXCLUDED, ON_CONCRETE, PENDING, GAP = range(5)
@@ -55,9 +55,7 @@ def _frames(database: sqlite3.Connection) -> Array:
     rows = database.execute(
         "SELECT first_line, first_line + lines,"
         " CASE state WHEN 'inspected' THEN ? WHEN 'pending' THEN ? ELSE ? END,"
-        " missed_lines, lines - coalesce(lost, 0) FROM frames LEFT JOIN"
-        " (SELECT frame_line, sum(lines) AS lost FROM gaps GROUP BY frame_line)"
-        " ON frame_line = first_line ORDER BY first_line",
+        f" missed_lines, lines - gap_lines FROM {FRAMES_WITH_GAPS} ORDER BY first_line",
         (RATED, PENDING, GAP),
     )
     return np.fromiter(rows, np.dtype((np.int64, 5)))

@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass, replace
 
-from crackline.road import Event
+from crackline.road import Event, stretch_and_edge
 
 CONCRETE = "concrete"
 
@@ -27,12 +27,12 @@ def pair_stretches(events: list[Event], span: range) -> tuple[list[Stretch], dic
     begun: dict[str, Event] = {}
     stretches, remarks = [], {}
     for event in events:
-        kind, _, side = event.kind.rpartition("_")
-        if kind and side == "start" and begun.setdefault(kind, event) is not event:
+        kind, edge = stretch_and_edge(event.kind)
+        if edge == "start" and begun.setdefault(kind, event) is not event:
             remarks[event] = "not applied: the stretch had already begun"
-        elif kind and side == "end" and (start := begun.pop(kind, None)):
+        elif edge == "end" and (start := begun.pop(kind, None)):
             stretches.append(Stretch(kind, start.line, event.line, start.detail, closed=True))
-        elif kind and side == "end":
+        elif edge == "end":
             remarks[event] = "not applied: no start was keyed"
     for kind, start in begun.items():
         stretches.append(Stretch(kind, start.line, span.stop, start.detail, closed=False))

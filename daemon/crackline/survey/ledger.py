@@ -6,7 +6,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 
 from crackline.messages import Body, EventOccurred, FixReceived, FrameLocated, FrameResult
-from crackline.road import POST, Event, Fix, Stamp
+from crackline.road import POST, Event, Fix, Stamp, stretch_and_edge
 from crackline.survey.reader import FRAME_TALLIES, estimated_gaps, joined
 
 RECENT_FRAMES, RECENT_STAMPS, RECENT_EVENTS = 1000, 1000, 50
@@ -78,8 +78,8 @@ class Ledger:
                 self.events.append(event := body.event)
                 if event.kind == POST and event not in self.posts:
                     self.posts = sorted([*self.posts, event], key=lambda post: post.line)
-                kind, _, edge = event.kind.rpartition("_")
-                if edge in ("start", "end"):
+                kind, edge = stretch_and_edge(event.kind)
+                if edge:
                     was_keyed = self._stretches.get(kind, event)
                     self._stretches[kind] = max(event, was_keyed, key=lambda each: each.time_ns)
 
@@ -133,4 +133,5 @@ class Ledger:
 
     def open_stretches(self) -> list[str]:
         with self._lock:
-            return [kind for kind, last in self._stretches.items() if last.kind.endswith("_start")]
+            latest = (stretch_and_edge(event.kind) for event in self._stretches.values())
+            return [kind for kind, edge in latest if edge == "start"]

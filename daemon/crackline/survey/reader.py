@@ -15,12 +15,14 @@ FRAMES_ON = (
     "first_line < :stop AND first_line + lines > :start AND first_line >="
     " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= :start)"
 )
-FRAME_TALLIES = """
-    SELECT first_line, lines, state, coalesce(gap_lines, 0), missed_lines,
-        (SELECT total(length_mm) FROM kept_fragments WHERE frame_line = first_line)
-    FROM frames LEFT JOIN (SELECT frame_line, sum(lines) AS gap_lines FROM gaps GROUP BY 1)
-        ON frame_line = first_line
-    ORDER BY first_line"""
+# A table of the frames, each with the number of its lines that are in gaps.
+FRAMES_WITH_GAPS = """(
+    SELECT first_line, lines, state, coalesce(lost, 0) AS gap_lines, missed_lines
+    FROM frames LEFT JOIN (SELECT frame_line, sum(lines) AS lost FROM gaps GROUP BY 1)
+        ON frame_line = first_line)"""
+FRAME_TALLIES = f"""
+    SELECT *, (SELECT total(length_mm) FROM kept_fragments WHERE frame_line = first_line)
+    FROM {FRAMES_WITH_GAPS} ORDER BY first_line"""
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,8 @@ def summarise(database: sqlite3.Connection) -> Summary:
     about = database.execute("SELECT source, simulated, outcome FROM survey").fetchone()
     seen = dict(
         database.execute(
-            "SELECT state, sum(lines - missed_lines) - total(lost) FROM frames LEFT JOIN"
-            " (SELECT frame_line, sum(lines) AS lost FROM gaps GROUP BY frame_line)"
-            " ON frame_line = first_line GROUP BY state"
+            "SELECT state, sum(lines - missed_lines - gap_lines)"
+            f" FROM {FRAMES_WITH_GAPS} GROUP BY state"
         )
     )
     gaps = dict(database.execute("SELECT cause, sum(lines) FROM gaps GROUP BY cause"))
