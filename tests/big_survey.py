@@ -14,8 +14,9 @@ from crackline.gnss.odometer import WGS84
 from crackline.messages import SurveyStarted
 from crackline.road import Route
 from crackline.survey.database import writing
+from crackline.survey.fragments import FRAGMENTS_PER_FRAME
 from crackline.survey.positions import locate_all
-from crackline.survey.writer import FRAGMENTS_PER_FRAME, SurveyWriter
+from crackline.survey.writer import SurveyWriter
 
 START_NS, SPEED_M_S = 1_798_794_000 * 10**9, 25
 FRAME_MM, VERTEX_MM, CRACKS_PER_KM = 2000, 3.0, 2000

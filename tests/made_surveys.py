@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import msgspec
 import numpy as np
+import pytest
 import shapely
 
 from crackline.detection.measuring import clip_to_rows
@@ -16,7 +17,6 @@ from crackline.optics import Scale
 from crackline.rating.cracks import CrackList
 from crackline.rating.run import Run
 from crackline.rating.sections import section_edges_mm, sum_sections
-from crackline.recording.scan import Scan
 from crackline.road import Event, Fix, Fragment, Frame, Marking, Route, Stamp
 from crackline.survey.database import reading
 from crackline.survey.settings import TYPES, RatingSettings
@@ -46,7 +46,7 @@ def straight_track(y_m, bearing=90, longitude=8):
     return WGS84.fwd(longitude, 50, bearing, y_m)[:2]
 
 
-def _fragments(cracks, first, stop):
+def packed(cracks, first, stop):
     return [
         PackedFragment.of(Fragment(piece, part), first, Scale())
         for piece, polylines in enumerate(cracks)
@@ -69,6 +69,7 @@ def make_survey(
     route=None,
     outcome="complete",
     frame_mm=10_000,
+    day=0,
     **started,
 ):
     """Write a survey 4 m wide.
@@ -78,6 +79,7 @@ def make_survey(
     at a distance.
     """
     length_mm, route = round(1000 * length_m), route or Route()
+    start_ns = START_NS + day * 86_400 * 10**9
     about = msgspec.structs.replace(STARTED, width_px=4000, simulated=False, route=route, **started)
     with closing(SurveyWriter(folder, about)) as writer:
         writer._database.execute("PRAGMA synchronous = OFF")
@@ -89,16 +91,16 @@ def make_survey(
                 first,
                 stop - first,
                 Frame(first, stop - first, None).own_gaps(gaps),
-                [] if "state" in changes else _fragments(cracks, first, stop),
-                stamps=[Stamp(line, START_NS + line * NS_PER_MM) for line in (first, stop)],
+                [] if "state" in changes else packed(cracks, first, stop),
+                stamps=[Stamp(line, start_ns + line * NS_PER_MM) for line in (first, stop)],
                 markings=[Marking(x, y, 120) for x, y in markings if first <= y < stop],
             )
             writer.add_frame(msgspec.structs.replace(frame, **changes))
         for number, (at_m, kind, *detail) in enumerate(events):
             line = round(1000 * at_m)
-            writer.add_note(Event(START_NS + line * NS_PER_MM + number, line, kind, *detail))
+            writer.add_note(Event(start_ns + line * NS_PER_MM + number, line, kind, *detail))
         for y_m in range(0, int(length_m) + 1, 25) if track else ():
-            time_ns = START_NS + 1000 * y_m * NS_PER_MM
+            time_ns = start_ns + 1000 * y_m * NS_PER_MM
             writer.add_note(Fix(time_ns, time_ns, *track(y_m)[::-1], 4))
         writer.end(outcome)
     return folder
@@ -107,7 +109,7 @@ def make_survey(
 @contextmanager
 def opened(survey, **settings):
     with reading(survey) as database:
-        yield Run(database, RatingSettings(**settings), survey.name)
+        yield Run(database, RatingSettings(**settings), survey)
 
 
 def sections_of(survey, **settings):
@@ -127,10 +129,9 @@ def cracks_of(survey, **settings):
     return [(TYPES[kind], round(mm / 1000, 3), mm2 / 1e6) for kind, mm, mm2 in found]
 
 
-def exported(survey, **settings):
+def exported(survey, *more, routes=(), **settings):
     out = survey.with_name(f"{survey.name}-out")
-    with opened(survey, **settings) as run:
-        export(run, Scan(survey), out)
+    export([survey, *more], out, RatingSettings(**settings), routes)
     return out
 
 
@@ -145,3 +146,20 @@ def rows_of(path):
 
     with path.open(encoding="utf-8-sig", newline="") as file:
         return [{key: value(cell) for key, cell in row.items()} for row in csv.DictReader(file)]
+
+
+def assert_same(out, expected, within=0):
+    """Two exports agree in all but when each row was driven, and by which survey."""
+    for name in ("cracks", "sections", "section_details", "events", "stretches", "gaps"):
+        ours, theirs = (
+            [
+                {
+                    key: value
+                    for key, value in row.items()
+                    if key not in ("utc", "survey", "crack_id")
+                }
+                for row in rows_of(folder / f"{name}.csv")
+            ]
+            for folder in (out, expected)
+        )
+        assert ours == [pytest.approx(row, abs=within) for row in theirs], name

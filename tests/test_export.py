@@ -19,6 +19,7 @@ from crackline.export import delivery
 from crackline.export.folder import MANIFEST, STAGING
 from crackline.gnss.odometer import WGS84
 from crackline.road import Gap, Route
+from crackline.survey.rejections import set_rejected
 from crackline.survey.settings import ZoneSettings
 from drawn_types import draw_network
 from helpers import (
@@ -156,7 +157,7 @@ def test_the_report_stands_alone_in_a_browser(out):
 
 def test_rejected_fragments_are_left_out_and_counted(tmp_path):
     survey = make_survey(tmp_path / "s", 10, [crack((1, 1), (1, 3)), crack((3, 1), (3, 4))])
-    change(survey, "INSERT INTO rejections VALUES (0, '')")
+    set_rejected(survey, 0, True)
     out = exported(survey)
     assert [row["length_m"] for row in rows_of(out / "cracks.csv")] == [3]
     assert "left out: 1 fragment</td><td>2.0<" in (out / "report.html").read_text()

@@ -5,6 +5,7 @@ import json
 import subprocess
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -162,6 +163,7 @@ def test_five_viewers_one_of_them_stalled_change_no_result(tmp_path):
 def a_survey():
     ledger, outbox = Ledger(0), SimpleNamespace(secure=lambda _: True)
     survey = SimpleNamespace(started=STARTED, ledger=ledger, send=ledger.add, outbox=outbox)
+    survey.folder = Path("/nonexistent/survey")
     survey.chainage = partial(OpenSurvey.chainage, survey)
     return survey
 

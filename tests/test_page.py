@@ -12,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from browser import CHROMIUM, chromium
+from crackline.road import Gap, Route
 from faults import FAULTY
 from helpers import (
     crackline,
@@ -22,6 +23,8 @@ from helpers import (
     wait_until,
     with_crack,
 )
+from made_surveys import crack as line_of
+from made_surveys import exported, make_survey, rows_of
 from rig import Rig
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
@@ -220,3 +223,108 @@ def test_review_steps_zooms_rejects_and_undoes(browser, tmp_path):
             page.fill("#go-to", "7")
             page.keyboard.press("Enter")
             expect(page.locator("#toast")).to_contain_text("not on this survey")
+
+
+def test_a_reviewer_corrects_a_survey_and_checks_a_sample(browser, tmp_path):
+    with closing(Rig(tmp_path, None, rating={"section_m": 5})) as rig:
+        cracks = [line_of((1, 0.5), (1, 2.5)), line_of((2, 0.5), (2, 3.5)), line_of((3, 1), (3, 2))]
+        events = [(12, "rail_crossing"), (15, "wet_start")]
+        survey = make_survey(rig.surveys / "s", 20, cracks, events=events, route=Route("A1"))
+        rig.start("monitor")
+        with opened(browser, f"{rig.url}/#review") as page:
+
+            def touch(*points_m):
+                """At the survey's start, with the whole lane in view."""
+                road = page.locator("#review-road")
+                expect(road).to_have_attribute("aria-busy", "false")
+                px_per_m = road.bounding_box()["height"] / 4
+                for x_m, y_m in points_m:
+                    road.click(position={"x": y_m * px_per_m, "y": x_m * px_per_m})
+
+            def submit(button, **fields):
+                page.click(button)
+                for name, value in fields.items():
+                    page.fill(f"dialog[open] [name={name}]", str(value))
+                page.keyboard.press("Enter")
+
+            totals, error = page.locator("#totals"), page.locator("dialog[open] .error")
+            expect(totals).to_contain_text("Cracks3")
+            page.click("#area")
+            touch((2.6, 0.5), (3.4, 2.5))
+            expect(totals).to_contain_text("Rejected1")
+            page.click("#draw")
+            touch((0.5, 4), (1.5, 4), (3, 3))
+            page.keyboard.press("Backspace")
+            page.fill("#drawn-width", "9")
+            page.keyboard.press("Enter")
+            expect(totals).to_contain_text("Drawn1")
+            wait_until(lambda: len(drawn(picture(page, "review-road"), "medium")))
+            touch((1, 0.5))
+            expect(page.locator("#crack-type")).to_have_value("longitudinal")
+            page.select_option("#crack-type", "other")
+
+            submit("#edit-route", route=HOSTILE, start=100, factor=9)
+            expect(error).to_contain_text("from 0.5 to 2")
+            page.fill("dialog[open] [name=factor]", "1")
+            page.keyboard.press("Enter")
+            expect(totals).to_contain_text(HOSTILE)
+            page.click("#edit-events")
+            for text, at_m, button in (("never keyed", 116, "Close"), ("Rail", 111, "Move")):
+                row = page.locator("#event-rows li", has_text=text)
+                row.locator("input").fill(str(at_m))
+                row.get_by_text(button, exact=True).click()
+                expect(page.locator("#event-rows")).not_to_contain_text("never keyed")
+            expect(page.locator("#event-rows input").first).to_have_value("111")
+            page.keyboard.press("Escape")
+            submit("#exclude", **{"from": 105, "to": 120})
+            expect(totals).to_contain_text("Excluded15 m")
+            page.click("#show-log")
+            page.click("#log-rows li:has-text('Excluded') button")
+            expect(page.locator("#log-rows")).to_contain_text("Undone")
+            page.keyboard.press("Escape")
+            submit("#exclude", **{"from": 110, "to": 120, "why": HOSTILE})
+            expect(totals).to_contain_text("Excluded10 m")
+
+            submit("#sample", size=5)
+            page.click("#next-section")
+            for count in (1, 2):
+                expect(page.locator("#checked")).to_have_text("Checked")
+                page.click("#checked")
+                expect(page.locator("#quality")).to_contain_text(f"{count} of 2 checked")
+            expect(page.locator("#quality")).to_contain_text("precision 83% · recall 83%")
+            page.click("#undo")
+            expect(page.locator("#quality")).to_contain_text("1 of 2 checked")
+    out = exported(survey)
+    rows = [
+        (r["type"], r["start_m"], r["length_m"], r["severity"]) for r in rows_of(out / "cracks.csv")
+    ]
+    assert rows == [
+        ("other", 100.5, 2, "low"),
+        ("longitudinal", 100.5, 3, "low"),
+        pytest.approx(("transverse", 104, 1, "medium"), abs=0.03),
+    ]
+    assert [row["chainage_m"] for row in rows_of(out / "events.csv")] == [111, 115, 116]
+    assert [row["not_rated_because"] for row in rows_of(out / "sections.csv")] == [None, "excluded"]
+    assert "<img src=x" not in (out / "report.html").read_text()
+
+
+def test_the_operator_picks_what_is_left_without_typing(browser, tmp_path):
+    with closing(Rig(tmp_path, ROAD, 3000)) as rig:
+        gap = Gap(20_000, 5000, "black")
+        make_survey(rig.surveys / "a", 50, gaps=[gap], route=Route("007", "N", "1"))
+        listed = "route;direction;lane;from m;to m\n007;N;1;0;50\n<b>B;S;2;900,5;400"
+        (rig.surveys / "routes.csv").write_text(listed)
+        rig.start("run", "--wait")
+        rig.start("monitor")
+        with opened(browser, f"{rig.url}/#routes") as page:
+            expect(page.locator("#routes-left")).to_have_text("506 m left, on 2 of 2 lanes")
+            page.tap("text=Gap: 20 to 25 m")
+            expect(page.locator("#starting [name=start]")).to_have_value("20")
+            page.select_option("#listed", index=2)
+            page.tap("#starting .primary")
+            expect(page.locator("#route")).to_have_text("<b>B · S · lane 2")
+        assert rig.status()["route"] == vars(Route("<b>B", "S", "2", 900.5, False))
+        crackline("control", "stop", "--config", rig.config)
+        rig.await_mode("idle")
+        crackline("control", "start", "--next", "--config", rig.config)
+        assert rig.status()["route"] == vars(Route("007", "N", "1", 20))

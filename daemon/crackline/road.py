@@ -9,6 +9,7 @@ import numpy as np
 from crackline_kernels.array import Array
 
 POST = "reference_post"  # The kind of event that corrects chainage.
+EVENT_KIND = r"[a-z][a-z0-9_]{0,39}"
 MAX_TEXT = 200
 MAX_CHAINAGE_M = 10_000_000
 
@@ -116,6 +117,12 @@ class Route:
             raise ValueError(f"a route's name, direction and lane take {MAX_TEXT} characters each")
         if not abs(self.start_m) <= MAX_CHAINAGE_M:
             raise ValueError(f"the starting chainage must be within {MAX_CHAINAGE_M:,} m")
+
+    @property
+    def title(self) -> str:
+        return ", ".join(
+            filter(None, (self.name, self.direction, self.lane and f"lane {self.lane}"))
+        )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from crackline.road import stretch_and_edge
+from crackline.road import EVENT_KIND, stretch_and_edge
 
 PAUSED = "paused"  # A pause is stored as a stretch of this kind.
 
@@ -19,7 +19,7 @@ class EventKey:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]", self.key):
             raise ValueError("a key is one small letter or digit")
-        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", self.kind):
+        if not re.fullmatch(EVENT_KIND, self.kind):
             raise ValueError("a kind is up to 40 small letters, digits and underscores")
         if self.kind == PAUSED or stretch_and_edge(self.kind)[1]:
             raise ValueError(f"the kind {self.kind} is reserved")

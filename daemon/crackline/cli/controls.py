@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.cli.routes import next_route
 from crackline.errors import CracklineError
 
 app = typer.Typer(help="Start, pause or stop a survey, and key events.", no_args_is_help=True)
@@ -34,9 +35,6 @@ def _ask(config: Path | None, name: str, at_s: float | None = None, **fields: An
     from crackline.cabin.commands import PATIENCE_S, Command
 
     settings = configure(config)
-    if "route" in fields:
-        given = {key: value for key, value in fields["route"].items() if value is not None}
-        fields["route"] = vars(settings.route) | given
     try:
         wanted = {"type": name, "at_s": at_s or time.monotonic(), **fields}
         command = msgspec.json.decode(msgspec.json.encode(wanted), type=Command)
@@ -53,11 +51,17 @@ def start(
     lane: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
     chainage: Annotated[float | None, typer.Option(metavar="M", help="Where it starts.")] = None,
     rising: Annotated[bool | None, typer.Option("--rising/--falling", help="Its chainage.")] = None,
+    next_listed: Annotated[
+        bool, typer.Option("--next", help="Take the first stretch that is left on the route list.")
+    ] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Start a survey. What is not given comes from the `route` setting."""
-    given = {"name": route, "direction": direction, "lane": lane}
-    print(_ask(config, "start", route={**given, "start_m": chainage, "rising": rising}))
+    """Start a survey. What is not given comes from the `route` setting, or with --next the list."""
+    texts = {"name": route, "direction": direction, "lane": lane}
+    fields = {**texts, "start_m": chainage, "rising": rising}
+    given, settings = {k: v for k, v in fields.items() if v is not None}, configure(config)
+    listed = next_route(settings, route or "", direction or "", lane or "") if next_listed else None
+    print(_ask(config, "start", route=vars(listed or settings.route) | given))
 
 
 @app.command()

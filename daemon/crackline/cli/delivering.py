@@ -3,8 +3,6 @@
 import json
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
@@ -20,9 +18,11 @@ from crackline.cli.common import (
     number,
     progress,
 )
+from crackline.cli.routes import RoutesOption, route_list, surveys_among
+from crackline.cli.surveys import printable
 
 if TYPE_CHECKING:
-    from crackline.rating.run import Run
+    from crackline.config import Config
     from crackline.survey.settings import RatingSettings
 
 
@@ -40,17 +40,17 @@ class Align(str, Enum):
 SectionOption = Annotated[
     str | None,
     typer.Option(
-        metavar="LENGTH", help="Such as 100m or 0.1mi, or a number of metres; 10 if unset."
+        metavar="LENGTH", help="Such as 100m or 0.1mi; the agency's limits, or 10 m, if unset."
     ),
 ]
 UnitsOption = Annotated[Units | None, typer.Option(help="metric if unset.")]
 
 
-def _settings(config: Path | None, section: str | None, units: Units | None) -> "RatingSettings":
+def _settings(config: "Config", section: str | None, units: Units | None) -> "RatingSettings":
     from crackline.rating.chainage import parse_length_m
     from crackline.survey.settings import MAX_SECTION_M, MIN_SECTION_M
 
-    settings = configure(config).rating
+    settings = config.rating
     if section is not None:
         section_m = parse_length_m(section, "m") or 0
         if not MIN_SECTION_M <= section_m <= MAX_SECTION_M:
@@ -60,35 +60,35 @@ def _settings(config: Path | None, section: str | None, units: Units | None) -> 
     return replace(settings, units=units.value) if units else settings
 
 
-@contextmanager
-def _opened(survey: Path, settings: "RatingSettings") -> Iterator["Run"]:
-    from crackline.rating.run import Run
-    from crackline.survey.database import reading
-
-    with reading(survey) as database:
-        yield Run(database, settings, typer.format_filename(survey))
-
-
 def export(
-    survey: Path,
+    surveys: Annotated[list[Path], typer.Argument(help="Surveys, or folders of surveys.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="An earlier export there is replaced.")],
     section: SectionOption = None,
     units: UnitsOption = None,
+    routes: RoutesOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Write a survey's cracks and sections as tables, map layers and a report."""
+    """Write cracks and sections as tables, map layers and a report.
+
+    A stretch that was driven twice comes from the latest run that inspected it.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it, too, tidies up.
     from crackline.export import delivery
-    from crackline.recording.scan import Scan
-    from crackline.survey.database import FILE_NAME
 
-    settings = _settings(config, section, units)
-    scan = Scan(survey.parent if survey.name == FILE_NAME else survey)
-    with progress("Exporting", 1) as advance, _opened(survey, settings) as run:
-        findings = delivery.export(run, scan, out, advance)
-    for warning in findings.warnings:
-        print(f"crackline: {warning}", file=sys.stderr)
-    print(findings.headline)
+    configured, surveys = configure(config), surveys_among(surveys)
+    settings, listed = (
+        _settings(configured, section, units),
+        route_list(routes, surveys, configured),
+    )
+    with progress("Exporting", 1) as advance:
+        lanes, warnings = delivery.export(surveys, out, settings, listed, section is None, advance)
+    for warning in warnings:
+        print(f"crackline: {printable(warning)}.", file=sys.stderr)
+    for lane in lanes:
+        title = f"{printable(lane.route.title) or 'Unnamed route'}: " * (len(lanes) > 1)
+        for warning in lane.warnings:
+            print(f"crackline: {title}{warning}", file=sys.stderr)
+        print(title + lane.headline)
     print(f"The report is {typer.format_filename(out / delivery.REPORT)}")
 
 
@@ -101,22 +101,25 @@ def compare(
     align: Annotated[Align | None, typer.Option(help="The first that works if unset.")] = None,
     section: SectionOption = None,
     units: UnitsOption = None,
+    routes: RoutesOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Compare two runs of one road. The exit status is 3 if they differ by too much."""
     from crackline.export import changes
     from crackline.rating import comparing
+    from crackline.rating.run import Run
+    from crackline.survey.database import folder_of, reading
 
-    settings = _settings(config, section, units)
+    configured, a, b = configure(config), folder_of(a), folder_of(b)
+    settings, listed = _settings(configured, section, units), route_list(routes, [a, b], configured)
     if tolerance is not None:
         settings = replace(settings, tolerance_percent=number(tolerance, 0, 1000, "--tolerance"))
-    with (
-        progress("Comparing", 1) as advance,
-        _opened(a, settings) as first,
-        _opened(b, settings) as second,
-    ):
-        comparison = comparing.compare(first, second, align.value if align else None, advance)
+    with progress("Comparing", 1) as advance, reading(a) as a_database, reading(b) as b_database:
+        first, second = Run(a_database, settings, a, listed), Run(b_database, settings, b, listed)
+        comparison = comparing.compare(
+            first, second, align.value if align else None, advance, section is None
+        )
         record = changes.record(comparison, first, second)
     print(json.dumps(record) if as_json else changes.text(record, settings.units))
     raise typer.Exit(0 if record["passed"] else FAULTED_EXIT_CODE)

@@ -27,6 +27,11 @@ _OUTCOMES = {
 }
 
 
+def printable(value: object) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(c if c.isprintable() else "?" for c in str(value))
+
+
 def print_summary(
     survey: Path, as_json: bool, figures: dict[str, float] | None = None
 ) -> tuple["Summary", list[str]]:
@@ -59,7 +64,12 @@ def print_summary(
         rows["Route"] = ", ".join(filter(None, (route.name, route.direction, route.lane, start)))
     if summary.rejected_cracks:
         rows["Rejected"] = f"{summary.rejected_cracks} more cracks, in review"
+    if summary.drawn_cracks:
+        rows["Drawn"] = f"{summary.drawn_cracks} of the cracks, in review"
+    if summary.distance_factor != 1:
+        rows["Factor"] = f"{summary.distance_factor:.10g} true metres for each that was measured"
     for name, metres in (
+        ("Excluded", summary.excluded_m),
         ("Starts at", summary.start_m),
         ("Estimated", summary.estimated_m),
         ("Recorded", summary.recorded_m),
@@ -72,7 +82,7 @@ def print_summary(
     if problems:
         rows["Not whole"] = f"{'; '.join(problems)}. `crackline recover` sees to that."
     for name, value in rows.items():
-        print(f"{name:<11}{''.join(c if c.isprintable() else '?' for c in str(value))}", flush=True)
+        print(f"{name:<11}{printable(value)}", flush=True)
     return summary, problems
 
 

@@ -9,7 +9,6 @@ from crackline.rating.arrays import ratio
 from crackline.rating.comparing import Comparison
 from crackline.rating.figures import RATINGS, Indices
 from crackline.rating.run import Run
-from crackline.survey.reader import summarise
 from crackline.survey.settings import TYPES
 
 
@@ -18,9 +17,9 @@ def _notes(comparison: Comparison, a: Run, b: Run) -> list[str]:
     notes = [
         f"{run.name} is unfinished or has pending road, which is not compared."
         for run in (a, b)
-        if (summary := summarise(run.database)).outcome == "open" or summary.pending_m
+        if run.summary.outcome == "open" or run.summary.pending_m
     ]
-    if len({r.database.execute("SELECT model_sha256 FROM survey").fetchone() for r in (a, b)}) > 1:
+    if a.model_sha256 != b.model_sha256:
         notes.append("The runs were inspected with different models.")
     if min(run.tracked_m.sum() / run.length_m.sum() for run in (comparison.a, comparison.b)) < 0.5:
         notes.append("The lane is mostly not tracked, so the driver's line affects what is in it.")

@@ -1,30 +1,38 @@
-"""Exports a survey, in one pass over its cracks."""
+"""Exports surveys as one delivery: a lane at a time, in one pass over its cracks."""
 
 import math
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import reduce
 from operator import add
 from pathlib import Path
 
 from crackline.export.findings import Findings
 from crackline.export.folder import staged
+from crackline.export.grouping import group_by_lane
 from crackline.export.layers import Layers
+from crackline.export.overview import Delivered, write_overview
 from crackline.export.report import write_report
+from crackline.export.units import Wording
 from crackline.export.writers import GEOPACKAGE, Writer
+from crackline.rating.course import Advance, Course
 from crackline.rating.cracks import CrackList, Cracks
-from crackline.rating.run import Advance, Run
+from crackline.rating.listed import RouteList
+from crackline.rating.run import Run
 from crackline.rating.sections import Tally, section_edges_mm
-from crackline.recording.scan import Scan
+from crackline.rating.stitching import course_of
+from crackline.survey.database import reading
+from crackline.survey.settings import RatingSettings
 
 REPORT = "report.html"
 _MAPPED = ("cracks", "sections", "events", "stretches", "gaps")
 FILES = [f"{name}.{form}" for name in _MAPPED for form in ("csv", "geojson")]
-FILES += ["section_details.csv", GEOPACKAGE, REPORT]
+FILES += ["section_details.csv", "runs.csv", "edits.csv", GEOPACKAGE, REPORT]
 BATCH_ROWS, BATCH_MM = 5000, 10e6  # One row of pattern cracking may hold kilometres of lines.
 CRACKS_SHARE, SECTIONS_SHARE = 0.88, 0.08  # Of the time that an export takes.
 
 
-def _crack_batches(run: Run, tally: Tally, advance: Advance) -> Iterator[Cracks]:
+def _crack_batches(run: Course, tally: Tally, advance: Advance) -> Iterator[Cracks]:
     """Tally the whole survey, and yield its cracks. The one batch of a sound road is empty."""
     listing, batch, any_yet = CrackList(run.lane), list[Cracks](), False
     for chunk in run.chunks(advance):
@@ -37,27 +45,49 @@ def _crack_batches(run: Run, tally: Tally, advance: Advance) -> Iterator[Cracks]
             batch, any_yet = [], True
 
 
-def export(run: Run, scan: Scan, out: Path, advance: Advance = lambda _: None) -> Findings:
-    edges_mm = section_edges_mm(run)
-    with staged(out, FILES) as folder:
-        tally, layers, writer = (
-            Tally(run, edges_mm),
-            Layers(run),
-            Writer(folder, run.settings.units),
-        )
-        listed = 0
-        for cracks in _crack_batches(run, tally, lambda share: advance(CRACKS_SHARE * share)):
-            writer.append(layers.cracks(cracks, listed + 1))
-            listed += len(cracks)
-        for first in range(0, len(tally.sums), BATCH_ROWS):
-            sums, stop = tally.sums[first : first + BATCH_ROWS], first + BATCH_ROWS + 1
-            writer.append(layers.sections(sums, edges_mm[first:stop], first + 1))
-            writer.append(layers.section_details(sums, edges_mm[first:stop], first + 1))
-            advance(SECTIONS_SHARE * len(sums) / len(tally.sums))
-        events = layers.events()
-        for layer in (events, layers.stretches(), layers.gaps()):
-            writer.append(layer)
+def _write_lane(run: Course, writer: Writer, agency_limits: bool, advance: Advance) -> Findings:
+    edges_mm, layers, before = section_edges_mm(run, agency_limits), Layers(run), writer.rows.copy()
+    tally = Tally(run, edges_mm)
+    for cracks in _crack_batches(run, tally, lambda share: advance(CRACKS_SHARE * share)):
+        writer.append(layers.cracks(cracks, writer.rows["cracks"] + 1))
+    for first in range(0, len(tally.sums), BATCH_ROWS):
+        sums, first_id = tally.sums[first : first + BATCH_ROWS], writer.rows["sections"] + 1
+        own_mm = edges_mm[first : first + BATCH_ROWS + 1]
+        writer.append(layers.sections(sums, own_mm, first_id))
+        writer.append(layers.section_details(sums, own_mm, first_id))
+        advance(SECTIONS_SHARE * len(sums) / len(tally.sums))
+    events = layers.events()
+    for layer in (events, layers.stretches(), layers.gaps(), layers.runs(), layers.edits()):
+        writer.append(layer)
+    listed, by_agency = (writer.rows - before)["cracks"], agency_limits and run.listed.has_limits
+    return Findings(run, edges_mm, tally.sums, listed, events.table, by_agency)
+
+
+def export(
+    surveys: list[Path],
+    out: Path,
+    settings: RatingSettings,
+    routes: RouteList = (),
+    agency_limits: bool = True,
+    advance: Advance = lambda _: None,
+) -> tuple[list[Delivered], list[str]]:
+    """Return what was found on each lane, and warnings that concern no one lane."""
+    lanes, warnings = group_by_lane(surveys)
+    reports = [f"report-{n + 1}.html" for n in range(len(lanes))] if len(lanes) > 1 else []
+    with staged(out, reports + FILES) as folder:
+        writer, delivered = Writer(folder, settings.units), []
+        for lane, report in zip(lanes, reports or [REPORT], strict=True):
+            with ExitStack() as stack:
+                runs = [Run(stack.enter_context(reading(s)), settings, s, routes) for s in lane]
+                findings = _write_lane(
+                    course_of(runs),
+                    writer,
+                    agency_limits,
+                    lambda share: advance(share / len(lanes)),
+                )
+                write_report(folder / report, findings)
+                delivered.append(Delivered.of(findings, report))
         writer.finish()
-        findings = Findings(run, edges_mm, tally.sums, listed, events.table)
-        write_report(folder / REPORT, findings, scan)
-    return findings
+        if reports:
+            write_overview(folder / REPORT, delivered, routes, warnings, Wording(settings.units))
+    return delivered, warnings

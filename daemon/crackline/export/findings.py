@@ -7,30 +7,34 @@ import numpy as np
 
 from crackline.export.units import Table, Wording
 from crackline.rating.arrays import ratio
+from crackline.rating.course import Course
 from crackline.rating.figures import RATINGS, Indices, Sums
-from crackline.rating.run import Run
+from crackline.rating.progress import MIN_LEFT_M
+from crackline.rating.quality import Quality, quality_of
+from crackline.rating.seams import apart_m, seams_of
 from crackline.road import stretch_and_edge
-from crackline.survey.reader import Summary, summarise
 from crackline_kernels.array import Array
 
 NOTABLE_PERCENT = 5
+MAX_SEAM_M = 30  # More than two poor fixes would explain.
 
 
 @dataclass(frozen=True)
 class Findings:
-    run: Run
+    run: Course
     edges_mm: Array
     sums: Sums
     cracks: int
     events: Table
+    by_agency: bool  # Whether the sections have the agency's limits.
 
     @property
     def say(self) -> Wording:
         return Wording(self.run.settings.units)
 
     @cached_property
-    def summary(self) -> Summary:
-        return summarise(self.run.database)
+    def qualities(self) -> list[tuple[str, Quality]]:
+        return [(run.name, quality) for run in self.run.runs if (quality := quality_of(run))]
 
     @cached_property
     def indices(self) -> Indices:
@@ -58,8 +62,8 @@ class Findings:
 
     @property
     def headline(self) -> str:
-        say, summary = self.say, self.summary
-        cracking = f"{say.amount(summary.crack_length_m, 'length')} of cracking"
+        say, summary = self.say, self.run.summary
+        cracking = f"{say.amount(self.sums.all_crack_m.sum(), 'length')} of cracking"
         return (
             f"{say.distance(summary.distance_m)} in {len(self.sums):,} sections, "
             f"{self.indices.rated.sum():,} of them rated; "
@@ -69,13 +73,17 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         """What a reader must know before relying on the figures."""
-        say, summary, run = self.say, self.summary, self.run
+        say, summary, run = self.say, self.run.summary, self.run
         unapplied = sum(bool(post.problem) for post in run.chainage.posts)
         unclosed = ", ".join(each.kind for each in run.stretches if not each.closed)
         unopened = sum(stretch_and_edge(event.kind)[1] == "end" for event in run.remarks)
         unseen_percent = 100 - 100 * float(
             ratio(self.sums.seen_m2.sum(), self.sums.rated_lane_m2.sum())
         )
+        listed_m = np.reshape([(s.low_m, s.high_m) for s in run.listed.sections], (-1, 2))
+        driven_m = np.diff(listed_m.clip(*np.sort(run.chainage.at(run.ends_mm)))).sum()
+        undriven_m = run.listed.length_m - driven_m
+        seam_m = np.nanmax([0, *(apart_m(*seam) for seam in seams_of(run.parts))])
         warnings = {
             "This survey is simulated. It describes no real road.": summary.simulated,
             "None of this road was inspected. That no cracks are listed says nothing of it.": (
@@ -95,6 +103,16 @@ class Findings:
             f"Ends of stretches keyed without a start: {unopened}. See the events.": unopened,
             f"{unseen_percent:.0f}% of the lane lay outside the image, and is missing data. "
             "Check the lane in rating.zones.": unseen_percent >= NOTABLE_PERCENT,
-            "There are no GNSS positions, so the map layers have no geometry.": not run.locator,
+            "There are no GNSS positions, so the map layers have no geometry.": not any(
+                each.locator for each in run.runs
+            ),
+            f"{say.distance(undriven_m)} of the listed lane lies beyond what was driven.": (
+                undriven_m >= MIN_LEFT_M
+            ),
+            f"Where two runs meet, GNSS puts them {say.distance(seam_m)} apart. "
+            "The route or the chainage of one may be wrong.": seam_m > MAX_SEAM_M,
+            "Its runs were inspected with different models; the report names the main one's.": (
+                len({each.model_sha256 for each in run.runs}) > 1
+            ),
         }
         return [text.replace("\xa0", " ") for text, holds in warnings.items() if holds]

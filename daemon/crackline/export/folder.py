@@ -27,16 +27,19 @@ def _digest(path: Path, sync: bool = False) -> str:
     return digest.hexdigest()
 
 
-def _refuse_foreign(out: Path, names: list[str]) -> None:
+def _is_ours(path: Path) -> bool:
     """A file is ours to replace only while it is exactly as an export left it."""
-    manifest = out / MANIFEST
+    manifest = path.with_name(MANIFEST)
     listed = manifest.read_text(errors="replace").splitlines() if manifest.is_file() else []
+    named = any(line.endswith(f"  {path.name}") for line in listed)
+    return named and path.is_file() and f"{_digest(path)}  {path.name}" in listed
+
+
+def _refuse_foreign(out: Path, names: list[str]) -> None:
     for path in (out / name for name in names):
         if os.path.lexists(f"{path}-wal"):
             raise CracklineError(f"{path} is open in another program; close it first")
-        if os.path.lexists(path) and not (
-            path.is_file() and f"{_digest(path)}  {path.name}" in listed
-        ):
+        if os.path.lexists(path) and not _is_ours(path):
             raise CracklineError(
                 f"{path} is not from an export, or was changed since; "
                 "move it away, or give another --out"
@@ -45,7 +48,8 @@ def _refuse_foreign(out: Path, names: list[str]) -> None:
 
 def _swap(staging: Path, out: Path, names: list[str]) -> None:
     """Even if this is killed, it leaves files of one export only, and not the last of them."""
-    for name in reversed(names):
+    outdated = [path.name for path in out.iterdir() if path.name not in names and _is_ours(path)]
+    for name in (*reversed(names), *outdated):
         (out / name).unlink(missing_ok=True)
     for name in (MANIFEST, *names):
         (staging / name).replace(out / name)

@@ -7,11 +7,12 @@ import shapely
 
 from crackline.export.units import DEGREE_DECIMALS, Table
 from crackline.rating.arrays import changes, ratio, spread
+from crackline.rating.course import Course
 from crackline.rating.coverage import EXCLUDED, GAP, ON_CONCRETE, PENDING, RATED
 from crackline.rating.cracks import Cracks
 from crackline.rating.events import CONCRETE
 from crackline.rating.figures import RATINGS, ZONES, Indices, Sums
-from crackline.rating.run import Run
+from crackline.rating.history import history_of
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
 
@@ -41,15 +42,18 @@ def _whole(values: Array) -> Array:
 
 
 class Layers:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Course) -> None:
         self._run = run
+
+    def _road(self, rows: int) -> Table:
+        route = self._run.route
+        texts = {"route": route.name, "direction": route.direction, "lane": route.lane}
+        return {name: np.full(rows, text, object) for name, text in texts.items()}
 
     def _where(self, y_mm: Array, x_mm: Array | None = None) -> Table:
         """The columns that every record ends with. A place is on the lane's centre unless given."""
-        route = self._run.route
         located = self._run.locate(y_mm, x_mm).round(DEGREE_DECIMALS)
-        texts = {"route": route.name, "direction": route.direction, "lane": route.lane}
-        return {name: np.full(len(y_mm), text, object) for name, text in texts.items()} | {
+        return self._road(len(y_mm)) | {
             "latitude": located[:, 0],
             "longitude": located[:, 1],
             "fix_quality": _whole(located[:, 3]),
@@ -81,6 +85,7 @@ class Layers:
 
     def cracks(self, cracks: Cracks, first_id: int) -> Layer:
         width_mm, zone = cracks.opening_mm2 / cracks.length_mm, cracks.zone_mm.argmax(axis=1)
+        crack_id, source = self._run.sources_of(cracks.crack_id)
         table = {
             "id": first_id + np.arange(len(cracks)),
             "type": _names(TYPES, cracks.type),
@@ -93,7 +98,8 @@ class Layers:
             "zone": _whole(np.where(zone > 0, zone, np.nan)),
             "offset_m": cracks.offset_mm2 / cracks.length_mm / 1000,
             "lane_crack_m": cracks.counted_mm / 1000,
-            "crack_id": cracks.crack_id,
+            "crack_id": crack_id,
+            "survey": _names(tuple(run.name for run in self._run.runs), source),
             **self._where(cracks.start_mm, cracks.start_x_mm),
         }
         lines, row = shapely.get_parts(cracks.lines, return_index=True)
@@ -148,6 +154,9 @@ class Layers:
                 lengths_m = np.where(sums.seen_zone_m2 + lengths_m > 0, lengths_m, np.nan)
             for name, length_m, width_mm in zip(names, lengths_m.T, widths_mm.T, strict=True):
                 table |= {f"{name}_m": length_m * if_seen, f"{name}_width_mm": width_mm}
+        table["agency_section"] = self._run.listed.names_at(
+            self._run.chainage.at((edges_mm[:-1] + edges_mm[1:]) / 2)
+        )
         return self._along_road("sections", table, edges_mm[:-1], edges_mm[1:])
 
     def section_details(self, sums: Sums, edges_mm: Array, first_id: int) -> Layer:
@@ -160,6 +169,7 @@ class Layers:
             "severity": _names(SEVERITIES, severity),
             "length_m": sums.crack_m[cell],
             "mean_width_mm": sums.opening_m_mm[cell] / sums.crack_m[cell],
+            **self._road(len(section)),
         }
         return Layer("section_details", table)
 
@@ -181,8 +191,9 @@ class Layers:
             "remark": _column([remarks.get(event, "") for event in run.events]),
             "correction_m": _column([corrections_m.get(event) for event in run.events], float),
             **self._where(y_mm),
-            "utc": self._run.timetable.utc_of(times_ns).astype(object),
         }
+        keyed = times_ns > 0  # One that an edit added has the time of its place.
+        table["utc"][keyed] = run.timetable.utc_of(times_ns[keyed])
         points = np.asarray(shapely.points(table["longitude"], table["latitude"]))
         points[np.isnan(table["latitude"])] = None
         return Layer("events", table, points, "Point")
@@ -191,12 +202,12 @@ class Layers:
         run, stretches = self._run, self._run.stretches
         lines = [(each.first_line, each.stop_line) for each in stretches]
         start_mm, end_mm = np.reshape(lines, (-1, 2)).T * run.along_mm
-        unrated = (*run.settings.excluded, CONCRETE)
+        aside: list[object] = [each.is_set_aside(run.settings.excluded) for each in stretches]
         table = {
             "kind": _column([each.kind for each in stretches]),
             **self._from_to(start_mm, end_mm),
             "length_m": (end_mm - start_mm) / 1000,
-            "set_aside": _column([each.kind in unrated for each in stretches], np.int32),
+            "set_aside": _column(aside, np.int32),
             "closed": _column([each.closed for each in stretches], np.int32),
             "detail": _column([each.detail for each in stretches]),
         }
@@ -214,3 +225,29 @@ class Layers:
             "detail": _column([each.detail for each in missing]),
         }
         return self._along_road("gaps", table, start_mm, end_mm)
+
+    def runs(self) -> Layer:
+        parts = self._run.parts
+        start_mm, end_mm = np.transpose(
+            [np.add((p.start_mm, p.stop_mm), p.shift_mm) for p in parts]
+        )
+        table = {
+            "survey": _column([part.run.name for part in parts]),
+            **self._from_to(start_mm, end_mm),
+            "length_m": (end_mm - start_mm) / 1000,
+        }
+        return Layer("runs", table | self._where(start_mm))
+
+    def edits(self) -> Layer:
+        rows = [(run.name, entry) for run in self._run.runs for entry in history_of(run)]
+        table = {
+            "survey": _column([name for name, _ in rows]),
+            "id": _column([entry.id for _, entry in rows], int),
+            "action": _column([entry.action for _, entry in rows]),
+            "start_m": _column([entry.start_m for _, entry in rows], float),
+            "end_m": _column([entry.end_m for _, entry in rows], float),
+            "note": _column([entry.note for _, entry in rows]),
+            "made_utc": _column([entry.made_utc for _, entry in rows]),
+            "undone_utc": _column([entry.undone_utc or "" for _, entry in rows]),
+        }
+        return Layer("edits", table | self._road(len(rows)))

@@ -14,9 +14,9 @@ from crackline.export.findings import Findings
 from crackline.gnss.odometer import WGS84
 from crackline.rating.arrays import bin_of
 from crackline.rating.classifying import Cracking
+from crackline.rating.course import Course
 from crackline.rating.cracks import polylines
 from crackline.rating.figures import WHEEL_PATHS
-from crackline.rating.run import Run
 from crackline.rating.steps import STEP_MM
 from crackline.road import runs
 from crackline.survey.settings import SEVERITIES, TYPES
@@ -80,7 +80,7 @@ def _scale_and_north(findings: Findings, per_m: float) -> Iterator[Markup]:
     yield svg.text("N", svg.WIDTH - 20, 19, "middle title")
 
 
-def cracking_on(run: Run, ends_mm: Array) -> Cracking | None:
+def cracking_on(run: Course, ends_mm: Array) -> Cracking | None:
     """Return None for a stretch that has no frames."""
     parts = list(run.cracking_between(*ends_mm))
     return reduce(add, parts) if parts else None

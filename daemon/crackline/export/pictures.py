@@ -12,6 +12,7 @@ from crackline.errors import CracklineError
 from crackline.export import svg
 from crackline.export.maps import crack_lines
 from crackline.rating.classifying import Cracking
+from crackline.rating.course import Course
 from crackline.rating.run import Run
 from crackline.recording.scan import Scan
 from crackline.survey.reader import scale_of
@@ -24,11 +25,11 @@ GREY, CONTRAST, MAX_GAIN = 140, 36, 2  # The level and deviation that a picture 
 LAMP_SHARE = 0.04  # Light that changes across more of the picture than this is evened out.
 
 
-def _road(run: Run, scan: Scan, start_mm: float, stop_mm: float) -> tuple[Array, Array] | None:
+def _road(run: Run, start_mm: float, stop_mm: float) -> tuple[Array, Array] | None:
     """Return the road at 1 mm a pixel across, and which lines were recorded, if any were."""
     lines = range(round(start_mm / run.along_mm), round(stop_mm / run.along_mm))
     try:
-        frame = scan.frame(run.database, lines)
+        frame = Scan(run.folder).frame(run.database, lines)
     except (CracklineError, OSError, ValueError) as error:
         logging.warning("a picture is left out of the report: %s", error)
         return None
@@ -64,10 +65,12 @@ def around(centre_mm: float, length_mm: float, ends_mm: Array) -> Array:
     return np.array([start_mm, min(start_mm + length_mm, ends_mm[1])])
 
 
-def pictures(run: Run, scan: Scan, cracking: Cracking, spot: complex) -> list[Markup]:
+def pictures(course: Course, cracking: Cracking, spot: complex) -> list[Markup]:
     """Return the road around a spot with its cracks drawn on, and the spot itself untouched."""
-    start_mm, stop_mm = ends_mm = around(spot.imag, OVERVIEW_MM, run.ends_mm)
-    if (road := _road(run, scan, start_mm, stop_mm)) is None:
+    part = [each for each in course.parts if each.start_mm + each.shift_mm <= spot.imag + 1][-1]
+    run, own_mm = part.run, np.array([part.start_mm, part.stop_mm]) + part.shift_mm
+    start_mm, stop_mm = ends_mm = around(spot.imag, OVERVIEW_MM, own_mm)
+    if (road := _road(run, *ends_mm - part.shift_mm)) is None:
         return []
     pixels, seen = road
     y_mm = around(spot.imag, CLOSE_UP_MM, ends_mm) - start_mm

@@ -17,8 +17,13 @@ from crackline.export.findings import Findings
 from crackline.export.maps import crack_map, cracking_on, track_map
 from crackline.export.pictures import CLOSE_UP_MM, around, pictures
 from crackline.rating.arrays import within
+from crackline.rating.course import Course
 from crackline.rating.figures import RATINGS
-from crackline.recording.scan import Scan
+from crackline.rating.history import history_of
+from crackline.rating.quality import pool
+from crackline.rating.run import Run
+from crackline.survey.fragments import DRAWN
+from crackline.survey.reader import factor_of
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
 
@@ -58,13 +63,13 @@ def _worst_spot(findings: Findings, section: int) -> complex:
     return spot
 
 
-def _exhibit(findings: Findings, section: int, scan: Scan) -> _Exhibit:
+def _exhibit(findings: Findings, section: int) -> _Exhibit:
     run, spot = findings.run, _worst_spot(findings, section)
     own_mm = findings.edges_mm[section : section + 2]
     shown_mm = around(own_mm.mean(), MAP_ROW_MM, around(spot.imag, 1.5 * MAP_ROW_MM, run.ends_mm))
     cracking = cracking_on(run, shown_mm)
     drawing = crack_map(findings, cracking, shown_mm, MAP_ROW_MM, own_mm)
-    return _Exhibit(section, drawing, pictures(run, scan, cracking, spot) if cracking else [])
+    return _Exhibit(section, drawing, pictures(run, cracking, spot) if cracking else [])
 
 
 def _mapped_mm(findings: Findings) -> Array:
@@ -92,13 +97,25 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + key, json.dumps(value, ensure_ascii=False).replace('"', "")
 
 
-def _provenance(findings: Findings) -> dict[str, Any]:
+def _reviewed(course: Course) -> dict[str, float]:
+    """Total what reviewers rejected and drew on the road that is delivered."""
+    totals: dict[str, float] = {"rejected": 0, "rejected_m": 0, "drawn_m": 0}
+    for part in course.parts:
+        rows = part.run.database.execute(
+            "SELECT count(fragment_id), total(length_mm * (fragment_id NOT NULL)) / 1000,"
+            f" total(length_mm * ({DRAWN})) / 1000"
+            " FROM fragments LEFT JOIN rejections ON fragment_id = id"
+            " WHERE frame_line IN (SELECT frame_line FROM traces)"
+            " AND (start_mm + end_mm) / 2 * ? BETWEEN ? AND ?",
+            (factor_of(part.run.database), part.start_mm, part.stop_mm),
+        )
+        totals = {name: totals[name] + n for name, n in zip(totals, rows.fetchone(), strict=True)}
+    return totals
+
+
+def _provenance(run: Run) -> dict[str, Any]:
     """What the survey itself says of how it was made."""
-    cursor = findings.run.database.execute(
-        "SELECT *, (SELECT count(*) FROM rejections) AS rejected,"
-        " (SELECT total(length_mm) / 1000 FROM rejections CROSS JOIN fragments"
-        " ON id = fragment_id) AS rejected_m FROM survey"
-    )
+    cursor = run.database.execute("SELECT * FROM survey")
     survey = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
     try:
         detection = dict(json.loads(survey["settings_json"])["detection"])
@@ -116,23 +133,34 @@ def _listed_events(findings: Findings) -> list[dict[str, Any]]:
     return [{name: column[row] for name, column in table.items()} for row in rows]
 
 
-def write_report(path: Path, findings: Findings, scan: Scan) -> None:
+def render(path: Path, template: str, **values: object) -> None:
+    page = _TEMPLATES.get_template(template).render(
+        release=version("crackline"),
+        ratings=list(zip(RATINGS, RATING_CLASSES, strict=True)),
+        rows_listed=ROWS_LISTED,
+        pool=pool,
+        **values,
+    )
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def write_report(path: Path, findings: Findings) -> None:
     run, worst, mapped_mm = findings.run, findings.worst(WORST_LISTED), _mapped_mm(findings)
     longest = sorted(run.missing, key=lambda each: -each.lines)[:ROWS_LISTED]
-    survey = _provenance(findings)
-    page = _TEMPLATES.get_template("report.html").render(
+    main = max(run.parts, key=lambda part: part.stop_mm - part.start_mm).run
+    render(
+        path,
+        "report.html",
         findings=findings,
         run=run,
         say=findings.say,
         settings=run.settings,
-        summary=findings.summary,
-        survey=survey,
-        driven_utc=run.timetable.utc_at(np.array([run.span.start]))[0] or survey["started_utc"],
-        release=version("crackline"),
+        summary=run.summary,
+        survey=_provenance(main) | _reviewed(run),
+        driven_utc=min(each.driven_utc for each in run.runs),
         rating_settings=list(_flattened(asdict(run.settings))),
         total=findings.sums.pooled(),
         overall=findings.pooled()[1],
-        ratings=list(zip(RATINGS, RATING_CLASSES, strict=True)),
         sections_rated=Counter(findings.indices.rating.tolist()),
         types=TYPES,
         severities=SEVERITIES,
@@ -141,11 +169,12 @@ def write_report(path: Path, findings: Findings, scan: Scan) -> None:
         strip_chart=strip_chart(findings),
         sections_per_bar=sections_per_bar(findings),
         worst=worst,
-        exhibits=[_exhibit(findings, section, scan) for section in worst[:WORST_SHOWN]],
+        exhibits=[_exhibit(findings, section) for section in worst[:WORST_SHOWN]],
         close_up_m=CLOSE_UP_MM / 1000,
         mapped_mm=mapped_mm,
         crack_maps=list(_crack_maps(findings, mapped_mm)),
         events=_listed_events(findings),
         gaps=sorted(longest, key=lambda each: each.first_line),
+        qualities=findings.qualities,
+        edits=[(r.name, edit) for r in run.runs for edit in history_of(r) if not edit.undone_utc],
     )
-    path.write_text(page, encoding="utf-8", errors="replace")

@@ -1,8 +1,11 @@
 """Writes layers as CSV, GeoJSON and GeoPackage, a batch of rows at a time."""
 
+import codecs
 import csv
 import os
 import re
+import shutil
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
@@ -28,20 +31,28 @@ def _as_text(text: str) -> str:
     return _FORMULA.sub(r"\1'", _CONTROL.sub(" ", text))
 
 
-def _append_csv(path: Path, table: Table, first: bool) -> None:
+def _append_csv(path: Path, table: Table, first: bool) -> bool:
+    """Return whether these rows are plain ASCII."""
     columns, plain = [], True
     for values in table.values():
         columns.append(values.tolist())
         if values.dtype == object:
             columns[-1] = list(map(_as_text, columns[-1]))
             plain &= all(map(str.isascii, columns[-1]))
-    # Excel needs a byte-order mark to read accents, but scripts trip on one, so it is there only
-    # when needed. Users' text is either in every row or in a table of one batch.
-    encoding = "utf-8-sig" if first and not plain else "utf-8"
-    with path.open("a", encoding=encoding, newline="") as file:
+    with path.open("a", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerows([list(table)] * first)
         writer.writerows(zip(*columns, strict=True))
+    return plain
+
+
+def _mark_as_utf8(path: Path) -> None:
+    """Excel needs a byte-order mark to read accents. Scripts trip on one, so others get none."""
+    with path.open("rb") as rows:
+        path.unlink()
+        with path.open("wb") as file:
+            file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(rows, file)
 
 
 def _features(table: Table, geometry: Array) -> bytes:
@@ -77,23 +88,26 @@ def _append_geopackage(folder: Path, layer: Layer, table: Table, first: bool) ->
 
 
 class Writer:
-    """Only a layer's first batch may be empty."""
-
     def __init__(self, folder: Path, units: str) -> None:
         self._folder, self._units = folder, units
-        self._begun: set[str] = set()
+        self.rows = Counter[str]()  # Of each layer that is begun.
         self._maps: list[Path] = []
+        self._accented: set[Path] = set()
 
     def append(self, layer: Layer) -> None:
-        table, first = converted(layer.table, self._units), layer.name not in self._begun
-        self._begun.add(layer.name)
-        _append_csv(self._folder / f"{layer.name}.csv", table, first)
-        if layer.geometry is None:
+        table, first = converted(layer.table, self._units), layer.name not in self.rows
+        rows, before = len(next(iter(table.values()))), self.rows[layer.name]
+        self.rows[layer.name] += rows
+        if not _append_csv(path := self._folder / f"{layer.name}.csv", table, first):
+            self._accented.add(path)
+        if layer.geometry is None or not (rows or first):
             return
         path = self._folder / f"{layer.name}.geojson"
         self._maps += [path] * first
         with path.open("ab") as file:
-            file.write(b'{"type":"FeatureCollection","features":[\n' if first else b",\n")
+            file.write(
+                b'{"type":"FeatureCollection","features":[\n' * first + b",\n" * bool(before)
+            )
             file.write(_features(table, layer.geometry))
         _append_geopackage(self._folder, layer, table, first)
 
@@ -101,3 +115,5 @@ class Writer:
         for path in self._maps:
             with path.open("ab") as file:
                 file.write(b"\n]}\n")
+        for path in self._accented:
+            _mark_as_utf8(path)

@@ -4,7 +4,7 @@ import math
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from threading import Event
 
@@ -14,6 +14,8 @@ from crackline.logger.child import Logger
 from crackline.logger.outbox import Outbox
 from crackline.messages import Body, Outcome, SurveyEnded, SurveyStarted
 from crackline.rating.chainage import Chainage, correct_chainage
+from crackline.rating.listed import UNLISTED, listed_as
+from crackline.rating.route_list import imported_list
 from crackline.survey.database import is_begun, reading
 from crackline.survey.ledger import Ledger
 from crackline.survey.reader import started_of
@@ -74,9 +76,11 @@ class OpenSurvey:
         return self.custody.started
 
     def chainage(self, rating: RatingSettings) -> Chainage:
-        started, ledger = self.started, self.ledger
+        started, ledger, listed = self.started, self.ledger, UNLISTED
+        with suppress(CracklineError, OSError):  # A damaged route list must not stop a survey.
+            listed = listed_as(imported_list(self.folder.parent), started.route)
         return correct_chainage(
-            started.route, ledger.posts, started.along_mm, rating, ledger.estimated
+            started.route, ledger.posts, started.along_mm, rating, ledger.estimated, listed.posts
         )
 
     def send(self, body: Body) -> None:

@@ -5,21 +5,23 @@ from pathlib import Path
 
 from crackline.errors import CracklineError
 from crackline.folders import is_held, name_of
-from crackline.survey.database import FILE_NAME, SPOOL_FOLDER, reading
-from crackline.survey.reader import route_of, scale_of, span_of
+from crackline.rating.listed import RouteList
+from crackline.rating.progress import Progress, progress_of
+from crackline.rating.route_list import imported_list
+from crackline.survey.database import SPOOL_FOLDER, folder_of, reading, surveys_in
+from crackline.survey.reader import along_mm_of, route_of, span_of
+from crackline.survey.settings import RatingSettings
 
 
 class Archive:
     def __init__(self, parent: Path | None, others: list[Path]) -> None:
-        self._parent, self._others = parent, [p.parent if p.is_file() else p for p in others]
+        self._parent, self._others = parent, list(map(folder_of, others))
         self._named: dict[str, Path] = {}
 
     def _folders(self) -> dict[str, Path]:
-        inside = sorted(self._parent.glob(f"*/{FILE_NAME}")) if self._parent else []
+        inside = surveys_in(self._parent) if self._parent else []
         named: dict[str, Path] = {}
-        for folder in dict.fromkeys(
-            p.resolve() for p in (*self._others, *(p.parent for p in inside))
-        ):
+        for folder in dict.fromkeys(p.resolve() for p in (*self._others, *inside)):
             name = name_of(folder)
             while name in named:
                 name += "'"
@@ -32,6 +34,12 @@ class Archive:
             return folder
         raise CracklineError(f"there is no survey called {name}")
 
+    def routes(self, survey: Path) -> RouteList:
+        return imported_list(survey.parent, self._parent)
+
+    def progress(self, rating: RatingSettings) -> Progress:
+        return progress_of(imported_list(self._parent), self._folders().values(), rating)
+
     def listing(self) -> list[dict[str, object]]:
         """Return the newest first. An unreadable one is listed too, and says why when opened."""
         rows = []
@@ -41,7 +49,7 @@ class Archive:
                 (row["started_utc"],) = database.execute(
                     "SELECT started_utc FROM survey"
                 ).fetchone()
-                row["distance_m"] = len(span_of(database)) * scale_of(database).along_mm / 1000
+                row["distance_m"] = len(span_of(database)) * along_mm_of(database) / 1000
                 row["route"], row["busy"] = route_of(database), is_held(folder / SPOOL_FOLDER)
             rows.append(row)
         return sorted(rows, key=lambda row: str(row["started_utc"]), reverse=True)

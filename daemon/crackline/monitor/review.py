@@ -5,20 +5,29 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from crackline.cabin.feed import Mark
 from crackline.cabin.outlines import geometry_of, jpeg_of, knots_of, outline_of, shrunk
 from crackline.calibration import Calibration
 from crackline.errors import CracklineError
 from crackline.messages import PackedFragment
 from crackline.optics import Scale
-from crackline.rating.chainage import chainage_of
+from crackline.rating.classifying import classify
+from crackline.rating.course import MARGIN_MM
+from crackline.rating.history import history_of
+from crackline.rating.listed import RouteList
+from crackline.rating.quality import quality_of
+from crackline.rating.run import Run
+from crackline.rating.steps import read_steps
 from crackline.recording.scan import Scan
-from crackline.road import Gap
+from crackline.road import Gap, kind_of_edge
+from crackline.survey.fragments import DRAWN, FRAGMENTS_PER_FRAME, stretched_length_mm
 from crackline.survey.ledger import entries_of
-from crackline.survey.reader import FRAMES_ON, scale_of, span_of, started_of, summarise
-from crackline.survey.settings import RatingSettings
+from crackline.survey.reader import FRAMES_ON, factor_of, scale_of, span_of, started_of
+from crackline.survey.settings import TYPES, RatingSettings
 from crackline.survey.strip import strip_of
-from crackline.survey.writer import FRAGMENTS_PER_FRAME
+from crackline_kernels.array import Array
 
 STRIP_BINS, MAX_MARKS = 500, 2000
 TILE_LINES, SHRINKS = 1000, (1, 2, 4, 8)
@@ -34,29 +43,54 @@ def whole_number(query: Mapping[str, str], name: str, most: int = 2**62) -> int:
 
 
 class Review:
-    """Each public method answers the request of its name, from its query."""
+    """Each method that takes a query answers the request of its name."""
 
-    def __init__(self, folder: Path, database: sqlite3.Connection, rating: RatingSettings) -> None:
+    def __init__(
+        self, folder: Path, database: sqlite3.Connection, rating: RatingSettings, routes: RouteList
+    ) -> None:
         self._folder, self._database, self._rating = folder, database, rating
-        self._started = started_of(database)
+        self._routes, self._started = routes, started_of(database)
         stored = self._started.calibration_json
         calibration = Calibration.decode(stored, folder) if stored else Calibration()
         self._scale: Scale = calibration.scale(scale_of(database))
 
+    def to_mm(self, points: Array) -> Array:
+        """Return the stored (x, y) of each (line, column), kept within the image's width."""
+        x_mm = np.linspace(
+            0, self._started.width_px * self._scale.across_mm, self._started.width_px
+        )
+        across_mm = np.interp(points[:, 1], self._scale.to_columns(x_mm), x_mm)
+        return np.column_stack([across_mm, (points[:, 0] + 0.5) * self._scale.along_mm])
+
     def survey(self, _: Mapping[str, str]) -> object:
-        database, started, span = self._database, self._started, span_of(self._database)
-        geometry = geometry_of(started.width_px, self._scale, self._rating)
-        chainage = chainage_of(database, self._rating)
-        marks = "SELECT line, kind, detail FROM events ORDER BY time_ns LIMIT ?"
+        database, run = (
+            self._database,
+            Run(self._database, self._rating, self._folder, self._routes),
+        )
+        geometry, quality = (
+            geometry_of(self._started.width_px, self._scale, self._rating),
+            quality_of(run),
+        )
         return {
-            "summary": summarise(database),
+            "summary": run.summary,
             "geometry": geometry,
-            "chainage": knots_of(chainage, started.along_mm),
+            "chainage": knots_of(run.chainage, run.along_mm),
             "tile_lines": TILE_LINES,
             "strip": strip_of(
-                entries_of(database), span, STRIP_BINS, geometry.line_m2, holes_are_gaps=True
+                entries_of(database), run.span, STRIP_BINS, geometry.line_m2, holes_are_gaps=True
             ),
-            "marks": [Mark(*row) for row in database.execute(marks, (MAX_MARKS,))],
+            "marks": [
+                Mark(event.line, event.kind, event.detail) for event in run.events[:MAX_MARKS]
+            ],
+            "set_aside": [s for s in run.stretches if s.is_set_aside(self._rating.excluded)],
+            "unclosed": [
+                Mark(each.first_line, kind_of_edge(each.kind, "end"), "")
+                for each in run.stretches
+                if not each.closed
+            ],
+            "edits": history_of(run),
+            "quality": quality
+            and vars(quality) | {"precision": quality.precision, "recall": quality.recall},
         }
 
     def _tile_lines(self, query: Mapping[str, str]) -> range:
@@ -103,33 +137,42 @@ class Review:
             line = first + count
         return {"outlines": cracks, "gaps": unseen}
 
+    def _main_type(self, crack: int, line: int) -> str | None:
+        """Return the type of most of a crack around a line. One that is rejected has none."""
+        margin = round(MARGIN_MM / self._scale.along_mm)
+        steps = read_steps(self._database, range(line - margin, line + margin))
+        cracking = classify(steps, self._rating)[steps.crack_id == crack]
+        return TYPES[np.bincount(cracking.type, cracking.length_mm).argmax()] if cracking else None
+
     def crack(self, query: Mapping[str, str]) -> object:
         """Return a crack, and the middle of its largest fragment to look at."""
         crack = whole_number(query, "id")
-        length_mm, area_mm2, widest_mm, start_mm, end_mm, rejected = self._database.execute(
+        database, own = self._database, "FROM fragments WHERE crack_id = ?"
+        length_mm, area_mm2, widest_mm, start_mm, end_mm, drawn, rejected = database.execute(
             "SELECT sum(length_mm), sum(length_mm * mean_width_mm), max(max_width_mm),"
-            " min(start_mm), max(end_mm), min(id IN (SELECT fragment_id FROM rejections))"
-            " FROM fragments WHERE crack_id = ?",
+            f" min(start_mm), max(end_mm), max({DRAWN}),"
+            f" min(id IN (SELECT fragment_id FROM rejections)) {own}",
             (crack,),
         ).fetchone()
         if length_mm is None:
             raise CracklineError(f"there is no crack {crack}")
-        line, packed = self._database.execute(
-            "SELECT frame_line, vertices FROM fragments WHERE crack_id = ? ORDER BY length_mm DESC",
-            (crack,),
-        ).fetchone()
+        shapes = f"SELECT frame_line, vertices {own}"
+        line, packed = database.execute(f"{shapes} ORDER BY length_mm DESC", (crack,)).fetchone()
         vertices = PackedFragment(0, packed).unpack(line, self._scale).vertices
         column, row = self._scale.to_pixels(vertices[:, :2])[len(vertices) // 2].tolist()
         width_mm = area_mm2 / max(length_mm, 1e-6)
+        true_mm = stretched_length_mm(database.execute(shapes, (crack,)), factor_of(database))
         return {
             "crack": crack,
             "line": row,
             "column": column,
             "start_line": start_mm / self._scale.along_mm,
             "end_line": end_mm / self._scale.along_mm,
-            "length_m": length_mm / 1000,
+            "length_m": true_mm / 1000,
             "width_mm": width_mm,
             "max_width_mm": widest_mm,
+            "type": self._main_type(crack, round(row)),
+            "drawn": bool(drawn),
             "severity": self._rating.severity_of(width_mm),
             "rejected": bool(rejected),
         }

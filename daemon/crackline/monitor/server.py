@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 from crackline import bus
 from crackline.cabin.commands import PATIENCE_S, Command
 from crackline.errors import CracklineError
+from crackline.monitor.amending import Amendment, amend
 from crackline.monitor.archive import Archive
 from crackline.monitor.guard import add_headers, guard
 from crackline.monitor.review import Review, whole_number
@@ -51,6 +52,7 @@ class _Routes:
     def __init__(self, rating: RatingSettings, sockets: Path, archive: Archive) -> None:
         self._rating, self._sockets, self._archive = rating, sockets, archive
         self._viewers = 0
+        self._editing = asyncio.Lock()  # A survey has one writer at a time.
 
     async def page(self, _: web.Request) -> web.StreamResponse:
         return web.FileResponse(PAGE / "index.html")
@@ -101,7 +103,8 @@ class _Routes:
     def _answer(self, question: str, query: Mapping[str, str]) -> object:
         folder = self._archive.folder(query.get("survey", ""))
         with reading(folder) as database:
-            return getattr(Review(folder, database, self._rating), question)(query)
+            review = Review(folder, database, self._rating, self._archive.routes(folder))
+            return getattr(review, question)(query)
 
     async def review(self, request: web.Request) -> web.StreamResponse:
         answer = await asyncio.to_thread(
@@ -117,8 +120,20 @@ class _Routes:
         verdict = msgspec.json.decode(await request.read(), type=_Verdict)
         folder = self._archive.folder(request.query.get("survey", ""))
         crack = whole_number(request.query, "id")
-        await asyncio.to_thread(set_rejected, folder, crack, verdict.rejected)
-        return _json(await asyncio.to_thread(self._answer, "crack", request.query))
+        async with self._editing:
+            await asyncio.to_thread(set_rejected, folder, crack, verdict.rejected)
+        return _json(None)
+
+    async def edit(self, request: web.Request) -> web.StreamResponse:
+        amendment = msgspec.json.decode(await request.read(), type=Amendment)
+        folder = self._archive.folder(request.query.get("survey", ""))
+        async with self._editing:
+            routes = await asyncio.to_thread(self._archive.routes, folder)
+            await asyncio.to_thread(amend, folder, amendment, self._rating, routes)
+        return _json(None)
+
+    async def routes(self, _: web.Request) -> web.StreamResponse:
+        return _json(await asyncio.to_thread(self._archive.progress, self._rating))
 
 
 def _application(settings: MonitorSettings, routes: _Routes) -> web.Application:
@@ -134,6 +149,8 @@ def _application(settings: MonitorSettings, routes: _Routes) -> web.Application:
             web.get("/surveys", routes.surveys),
             web.get("/review/{question:survey|tile|picture|crack|step}", routes.review),
             web.post("/review/rejection", routes.reject),
+            web.post("/review/edit", routes.edit),
+            web.get("/routes", routes.routes),
         ]
     )
     return application

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crackline.rating.arrays import extended
-from crackline.rating.events import read_events
 from crackline.road import POST, Event, Route
-from crackline.survey.reader import estimated_gaps, route_of, scale_of
+from crackline.survey.edits import edited_events
+from crackline.survey.reader import along_mm_of, estimated_gaps, route_of
 from crackline.survey.settings import METRES_IN, RatingSettings
 from crackline_kernels.array import Array
 
@@ -20,6 +20,8 @@ MAX_STRETCH = 0.1  # More than this between two posts is a key pressed twice, or
 _LENGTH = re.compile(r"(-?(?:\d+(?:\.\d*)?|\.\d+))\s*([a-z]*)")
 _KM_PLUS_M = re.compile(r"(\d+)\s*\+\s*(\d{3}(?:\.\d+)?)")
 _SPELLINGS = {"mile": "mi", "miles": "mi"}
+
+ListedPosts = Sequence[tuple[str, float]]  # The agency's posts: each one's name and chainage.
 
 
 def parse_length_m(text: str, unit: str) -> float | None:
@@ -64,9 +66,15 @@ class Chainage:
         return extended(self.sign * chainage_m, self.sign * self.anchors_m, self.anchors_mm, 1000)
 
 
-def _judge(event: Event, expected_m: float, doubt_m: float, settings: RatingSettings) -> Post:
+def _judge(
+    event: Event, expected_m: float, doubt_m: float, settings: RatingSettings, listed: ListedPosts
+) -> Post:
     limit_m, spacing_m = settings.post_within_m + doubt_m, settings.usual_post_spacing_m
-    if not event.detail.strip():
+    typed = event.detail.strip().casefold()
+    if meant_m := [at_m for name, at_m in listed if typed in ("", name.casefold())]:
+        post_m = min(meant_m, key=lambda at_m: abs(at_m - expected_m))
+        limit_m = limit_m if typed else min(limit_m, spacing_m / 4)
+    elif not typed:
         post_m, limit_m = round(expected_m / spacing_m) * spacing_m, min(limit_m, spacing_m / 4)
     elif (typed_m := parse_length_m(event.detail, settings.post_unit)) is not None:
         post_m = typed_m
@@ -83,6 +91,7 @@ def correct_chainage(
     along_mm: float,
     settings: RatingSettings,
     estimated: Sequence[range] = (),
+    listed: ListedPosts = (),
 ) -> Chainage:
     """Anchor chainage at the route's start and at each plausible post. Events come by line.
 
@@ -96,7 +105,8 @@ def correct_chainage(
         (from_mm, from_m), y_mm = anchors[-1], event.line * along_mm
         driven_m, inside_mm = (y_mm - from_mm) / 1000, gaps_mm.clip(from_mm, y_mm)
         guessed_m = np.diff(inside_mm).sum() / 1000
-        post = _judge(event, from_m + sign * driven_m, MAX_DRIFT * driven_m + guessed_m, settings)
+        doubt_m = MAX_DRIFT * driven_m + guessed_m
+        post = _judge(event, from_m + sign * driven_m, doubt_m, settings, listed)
         if not post.problem and post.chainage_m is not None:
             longer_m = sign * (post.correction_m or 0)
             in_gaps_m = np.clip(longer_m, -MAX_SHRINK * guessed_m, guessed_m)
@@ -115,8 +125,9 @@ def correct_chainage(
     return Chainage(sign, anchors_mm, anchors_m, posts)
 
 
-def chainage_of(database: sqlite3.Connection, settings: RatingSettings) -> Chainage:
-    route, along_mm = route_of(database), scale_of(database).along_mm
-    return correct_chainage(
-        route, read_events(database), along_mm, settings, estimated_gaps(database)
-    )
+def chainage_of(
+    database: sqlite3.Connection, settings: RatingSettings, listed: ListedPosts
+) -> Chainage:
+    route, events = route_of(database), edited_events(database)[0]
+    along_mm, estimated = along_mm_of(database), estimated_gaps(database)
+    return correct_chainage(route, events, along_mm, settings, estimated, listed)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from crackline.rating.arrays import changes, nearest
 from crackline.rating.legs import apart, find_legs
 from crackline.rating.patterns import pattern_areas_mm2
-from crackline.rating.steps import Steps
+from crackline.rating.steps import NOT_GIVEN, Steps
 from crackline.survey.settings import TYPES, RatingSettings
 from crackline_kernels.array import Array
 
@@ -45,6 +46,17 @@ def _adopt(steps: Steps, types: Array, leg: Array, short: Array, reach_mm: float
     types[orphans] = adopted[sibling]
 
 
+def _overrule(steps: Steps, types: Array, area_mm2: Array) -> None:
+    """Give steps a reviewer's type. What becomes pattern cracking has the area of its outline."""
+    changed = (steps.given_type != NOT_GIVEN) & (steps.given_type != types)
+    types[changed], area_mm2[changed] = steps.given_type[changed], 0
+    for crack_id in np.unique(steps.crack_id[changed & (types == PATTERN)]):
+        own = (steps.crack_id == crack_id) & (steps.given_type == PATTERN)
+        ends = np.append(steps.start[own], steps.stop[own])
+        outline = shapely.MultiPoint(np.column_stack([ends.real, ends.imag])).convex_hull
+        area_mm2[own] = outline.area * steps.length_mm[own] / steps.length_mm[own].sum()
+
+
 def _local_widths_mm(length_mm: Array, width_mm: Array, leg: Array) -> Array:
     """Return mean widths over equal parts of each leg. The steps are in order along their legs."""
     leg_mm = np.bincount(leg, length_mm)
@@ -70,5 +82,6 @@ def classify(steps: Steps, settings: RatingSettings) -> Cracking:
     short = free & (np.bincount(leg, steps.length_mm * free)[leg] < least_mm - _SLACK)
     types = np.select([~free, short], [PATTERN, OTHER], _by_direction(chords, settings)[leg])
     _adopt(steps, types, leg, short, 2 * least_mm)
+    _overrule(steps, types, area_mm2)
     severity = settings.severities_of(width_mm)
     return Cracking(**vars(steps), type=types, severity=severity, area_mm2=area_mm2)

@@ -6,9 +6,10 @@ import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.rating.aligning import Alignment, Method, align
+from crackline.rating.course import Advance
 from crackline.rating.coverage import EXCLUDED
 from crackline.rating.figures import Indices, Sums
-from crackline.rating.run import Advance, Run
+from crackline.rating.run import Run
 from crackline.rating.sections import section_edges_mm, sum_sections
 from crackline_kernels.array import Array
 
@@ -53,22 +54,25 @@ class Comparison:
         return round(max(abs(self.change_percent), self.variation_percent), 2) <= tolerance_percent
 
 
-def _shared_edges_mm(a: Run, b: Run, alignment: Alignment) -> Array:
+def _shared_edges_mm(a: Run, b: Run, alignment: Alignment, agency_limits: bool) -> Array:
     start_mm, stop_mm = alignment.to_a(b.ends_mm).clip(*a.ends_mm)
-    edges_mm = np.unique(section_edges_mm(a).clip(start_mm, stop_mm))
+    edges_mm = np.unique(section_edges_mm(a, agency_limits).clip(start_mm, stop_mm))
     if len(edges_mm) < 2:
         raise CracklineError(f"{a.name} and {b.name} have no stretch of road in common")
     lengths_mm = np.diff(edges_mm)
-    whole = np.flatnonzero(lengths_mm >= MIN_END_SHARE * lengths_mm.max())
+    usual_mm = min(lengths_mm.max(), 1000 * a.settings.section_m)
+    whole = np.flatnonzero(lengths_mm >= MIN_END_SHARE * usual_mm)
     return edges_mm[whole[0] : whole[-1] + 2]
 
 
-def compare(a: Run, b: Run, method: Method | None, advance: Advance) -> Comparison:
+def compare(
+    a: Run, b: Run, method: Method | None, advance: Advance, agency_limits: bool = True
+) -> Comparison:
     def quarter(share: float) -> None:
         advance(share / 4)
 
     alignment = align(a, b, method, lambda share: advance(share / 2))
-    edges_mm = _shared_edges_mm(a, b, alignment)
+    edges_mm = _shared_edges_mm(a, b, alignment, agency_limits)
     unshared_mm = np.vstack([alignment.to_a(b.coverage.unrated_mm()), alignment.apart_mm])
     in_a = a.coverage.setting_aside(unshared_mm, EXCLUDED)
     in_b = b.coverage.setting_aside(alignment.to_b(in_a.unrated_mm()), EXCLUDED)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crackline.rating.arrays import bin_of, changes, within
-from crackline.rating.events import CONCRETE, Stretch
-from crackline.survey.reader import FRAMES_WITH_GAPS, scale_of, span_of
+from crackline.rating.events import CONCRETE, EXCLUSION, Stretch
+from crackline.survey.reader import FRAMES_WITH_GAPS, along_mm_of, span_of
 from crackline_kernels.array import Array
 
 RATED, EXCLUDED, ON_CONCRETE, PENDING, GAP = range(5)
@@ -46,7 +46,10 @@ class Coverage:
         return Coverage(cut.edges_mm, np.where(aside, state, cut.state), cut.scanned)
 
     def unrated_mm(self) -> Array:
-        span = np.flatnonzero(self.state != RATED)
+        return self.intervals_mm(self.state != RATED)
+
+    def intervals_mm(self, flags: Array) -> Array:
+        span = np.flatnonzero(flags)
         return np.column_stack([self.edges_mm[span], self.edges_mm[span + 1]])
 
 
@@ -64,7 +67,7 @@ def _frames(database: sqlite3.Connection) -> Array:
 def read_coverage(
     database: sqlite3.Connection, stretches: list[Stretch], excluded: tuple[str, ...]
 ) -> tuple[Coverage, list[Missing]]:
-    span, along_mm, frames = span_of(database), scale_of(database).along_mm, _frames(database)
+    span, along_mm, frames = span_of(database), along_mm_of(database), _frames(database)
     missing = [
         Missing(first, first + lines, lines, cause, detail, bool(estimated))
         for first, lines, cause, detail, estimated in database.execute(
@@ -89,7 +92,7 @@ def read_coverage(
     state, scanned = np.where(within(gaps, starts), GAP, state), 1 - missed / outside_gaps.clip(1)
     new = changes(state, scanned)
     coverage = Coverage(np.append(starts[new], span.stop) * along_mm, state[new], scanned[new])
-    for kinds, aside in ((excluded, EXCLUDED), ((CONCRETE,), ON_CONCRETE)):
+    for kinds, aside in (((*excluded, EXCLUSION), EXCLUDED), ((CONCRETE,), ON_CONCRETE)):
         lines = [(each.first_line, each.stop_line) for each in stretches if each.kind in kinds]
         coverage = coverage.setting_aside(np.reshape(lines, (-1, 2)) * along_mm, aside)
     return coverage, _merged(missing)

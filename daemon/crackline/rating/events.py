@@ -1,11 +1,14 @@
-"""Reads a survey's events, and pairs those that begin and end a stretch."""
+"""Finds a survey's stretches: those between two events, and those that an edit excludes."""
 
 import sqlite3
 from dataclasses import dataclass, replace
 
 from crackline.road import Event, stretch_and_edge
+from crackline.survey.edits import Exclude, log_of
+from crackline.survey.reader import span_of
 
 CONCRETE = "concrete"
+EXCLUSION = "excluded"  # The kind of a stretch that an edit excludes.
 
 
 @dataclass(frozen=True)
@@ -16,16 +19,21 @@ class Stretch:
     detail: str
     closed: bool
 
-
-def read_events(database: sqlite3.Connection) -> list[Event]:
-    rows = database.execute("SELECT time_ns, line, kind, detail FROM events ORDER BY line, time_ns")
-    return [Event(*row) for row in rows]
+    def is_set_aside(self, excluded: tuple[str, ...]) -> bool:
+        return self.kind in (*excluded, EXCLUSION, CONCRETE)
 
 
-def pair_stretches(events: list[Event], span: range) -> tuple[list[Stretch], dict[Event, str]]:
+def read_stretches(
+    database: sqlite3.Connection, events: list[Event]
+) -> tuple[list[Stretch], dict[Event, str]]:
     """Return the stretches, cut to the survey, and what is amiss with any event of one."""
     begun: dict[str, Event] = {}
-    stretches, remarks = [], {}
+    span, remarks = span_of(database), {}
+    stretches = [
+        Stretch(EXCLUSION, each.edit.first_line, each.edit.stop_line, each.note, closed=True)
+        for each in log_of(database, Exclude)
+        if isinstance(each.edit, Exclude)
+    ]
     for event in events:
         kind, edge = stretch_and_edge(event.kind)
         if edge == "start" and begun.setdefault(kind, event) is not event:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crackline.survey.reader import scale_of
+from crackline.survey.reader import factor_of, scale_of
 from crackline.survey.settings import ZoneSettings
 from crackline_kernels.array import Array
 
@@ -108,15 +108,15 @@ def _widths_mm(y_mm: Array, measured_mm: Array, configured_mm: float) -> Array:
 
 def track_lane(database: sqlite3.Connection, zones: ZoneSettings, lines: range) -> Lane:
     """Return the lane over these lines, from their own markings. Give 30 m or more."""
-    scale = scale_of(database)
+    scale, factor = scale_of(database), factor_of(database)
     scanned_mm = database.execute("SELECT width_px FROM survey").fetchone()[0] * scale.across_mm
-    start_mm, stop_mm = lines.start * scale.along_mm, lines.stop * scale.along_mm
+    start_mm, stop_mm = (line * scale.along_mm * factor for line in (lines.start, lines.stop))
     y_mm = np.arange(start_mm, stop_mm + KNOT_MM, KNOT_MM)
     centre_mm, half_mm = sum(zones.lane_edges_mm(scanned_mm)) / 2, 500 * zones.lane_width_m
     sightings = database.execute(
-        "SELECT x_mm, y_mm FROM markings WHERE ? AND frame_line >= ? AND frame_line < ?"
+        "SELECT x_mm, y_mm * ? FROM markings WHERE ? AND frame_line >= ? AND frame_line < ?"
         " ORDER BY frame_line, y_mm",
-        (zones.follow_markings, lines.start, lines.stop),
+        (factor, zones.follow_markings, lines.start, lines.stop),
     )
     painted = _painted_lines(sightings, min(MIN_LINE_MM, (stop_mm - start_mm) / 2))
     reach_mm = _innermost(painted, y_mm, centre_mm, half_mm)

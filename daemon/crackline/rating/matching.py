@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crackline.rating.run import Advance, Run
-from crackline.rating.steps import read_steps
+from crackline.rating.course import Advance
+from crackline.rating.run import Run
 from crackline_kernels.array import Array
 
 BIN_MM, BAND_MM, BANDS = 100.0, 700.0, 7  # Bands are wide, since a lane may be untracked.
@@ -33,7 +33,7 @@ class Signature:
         start_mm, stop_mm = run.ends_mm
         length_mm = np.zeros((int((stop_mm - start_mm) / BIN_MM) + 1, BANDS), np.float32)
         for chunk in run.chunks(advance):
-            steps = read_steps(run.database, chunk)
+            steps = run.steps(chunk)
             row = ((steps.middle.imag - start_mm) / BIN_MM).clip(0, len(length_mm) - 1).astype(int)
             across = run.lane.right_of_centre_mm(steps.middle) / BAND_MM + BANDS // 2
             band, beyond = np.divmod(across.clip(0, BANDS - 1.001), 1)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.rating.arrays import Columns, bin_of, newly_covered, spread
+from crackline.rating.arrays import Columns, bin_of, newly_covered, spread, within
 from crackline.rating.classifying import Cracking
+from crackline.rating.course import Advance, Course
 from crackline.rating.coverage import GAP, RATED, Coverage
 from crackline.rating.figures import WHEEL_PATHS, ZONES, Sums
-from crackline.rating.run import Advance, Run
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
 
@@ -19,8 +19,8 @@ SLIVER_M = 0.0005  # Less than this past a multiple is rounding, not another sec
 _NUDGE_MM = 1e-4  # A crack exactly on an edge belongs to what begins there.
 
 
-def section_edges_mm(run: Run) -> Array:
-    """Sections end at whole multiples of chainage, so that runs of one route share them."""
+def section_edges_mm(run: Course, agency_limits: bool = True) -> Array:
+    """Sections end at the agency's limits, and elsewhere at whole multiples of chainage."""
     sign, section_m = run.chainage.sign, run.settings.section_m
     start_m, stop_m = sign * run.chainage.at(run.ends_mm)
     if (stop_m - start_m) / section_m > MAX_SECTIONS:
@@ -29,7 +29,14 @@ def section_edges_mm(run: Run) -> Array:
         )
     first, last = (start_m + SLIVER_M) / section_m, (stop_m - SLIVER_M) / section_m
     multiples_m = section_m * np.arange(math.ceil(first), math.floor(last) + 1)
-    return np.insert(run.ends_mm, 1, run.chainage.y_mm(sign * multiples_m))
+    listed = [(each.low_m, each.high_m) for each in run.listed.sections]
+    listed_m = np.sort(sign * np.reshape(listed, (-1, 2)))
+    if not (agency_limits and run.listed.has_limits):  # Only the ends of the listed road count.
+        limits_m, counts = np.unique(listed_m, return_counts=True)
+        listed_m = limits_m[counts == 1, None].repeat(2, axis=1)
+    multiples_m = multiples_m[~within(listed_m + (-SLIVER_M, SLIVER_M), multiples_m)]
+    limits_m = listed_m[(start_m + SLIVER_M < listed_m) & (listed_m < stop_m - SLIVER_M)]
+    return np.insert(run.ends_mm, 1, run.chainage.y_mm(sign * np.union1d(multiples_m, limits_m)))
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class Cuts(Columns):
 class Tally:
     """Adds up consecutive sections that begin and end anywhere, a chunk of cracking at a time."""
 
-    def __init__(self, run: Run, edges_mm: Array, coverage: Coverage | None = None) -> None:
+    def __init__(self, run: Course, edges_mm: Array, coverage: Coverage | None = None) -> None:
         self._run, self.edges_mm = run, edges_mm
         self._spans = (coverage or run.coverage).cut_at(edges_mm)
         starts_mm = self._spans.edges_mm[:-1]
@@ -139,7 +146,10 @@ class Tally:
 
 
 def sum_sections(
-    run: Run, edges_mm: Array, coverage: Coverage | None = None, advance: Advance = lambda _: None
+    run: Course,
+    edges_mm: Array,
+    coverage: Coverage | None = None,
+    advance: Advance = lambda _: None,
 ) -> Sums:
     tally = Tally(run, edges_mm, coverage)
     for chunk in run.chunks(advance):

@@ -1,19 +1,18 @@
 """Reads fragments as short straight steps, which keep their true length and width."""
 
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crackline.errors import CracklineError
-from crackline.messages import PackedFragment
-from crackline.optics import Scale
-from crackline.rating.arrays import Columns, spread
-from crackline.survey.reader import scale_of
+from crackline.rating.arrays import Columns, changes, spread
+from crackline.survey.fragments import unpack_all
+from crackline.survey.reader import along_mm_of, factor_of
+from crackline.survey.settings import TYPES
 from crackline_kernels.array import Array
 
 STEP_MM = 50.0
-MAX_VERTEX_MM = 100_000  # Twice the longest side of any frame.
+NOT_GIVEN = -1
 
 
 @dataclass(frozen=True)
@@ -28,27 +27,50 @@ class Steps(Columns):
     length_mm: Array  # Along the crack, so more than from start to stop.
     width_mm: Array
     max_width_mm: Array
+    given_type: Array  # A reviewer's index into TYPES, or NOT_GIVEN.
 
     @property
     def middle(self) -> Array:
         return np.asarray((self.start + self.stop) / 2)
 
+    def between(self, start_mm: float, stop_mm: float) -> "Steps":
+        """Return what lies from one distance up to another, cut exactly there."""
+        move, y_mm = self.stop - self.start, self.start.imag
+        rise_mm = np.where(np.abs(move.imag) < 1e-9, 1e-9, move.imag)
+        shares = (np.array([[start_mm], [stop_mm]]) - y_mm) / rise_mm
+        begin, end = np.sort(shares.clip(0, 1), axis=0)
+        kept = np.flatnonzero(end - begin > 1e-6)
+        cut = replace(
+            self,
+            start=self.start + begin * move,
+            stop=self.start + end * move,
+            length_mm=self.length_mm * (end - begin),
+        )[kept]
+        # A fragment that leaves and comes back is two.
+        begins = changes(cut.fragment, kept - np.arange(len(kept))) | (begin[kept] > 0)
+        return replace(cut, fragment=np.cumsum(begins))
 
-def read_steps(database: sqlite3.Connection, lines: range) -> Steps:
-    """Return the cracking of every frame that overlaps these lines, but for what was rejected."""
+
+NO_STEPS = Steps(
+    *(np.zeros(0, kind) for kind in (int, int, int, complex, complex, float, float, float, int))
+)
+
+
+def read_steps(database: sqlite3.Connection, lines: range, among: str = "kept_fragments") -> Steps:
+    """Return the cracking of every frame that overlaps these lines, from a table of fragments."""
     rows = database.execute(
-        "SELECT frame_line, crack_id, vertices FROM kept_fragments"
-        " WHERE frame_line < ? AND frame_line >="
+        f"SELECT frame_line, crack_id, vertices, type FROM {among}"
+        " LEFT JOIN given_types ON fragment_id = id WHERE frame_line < ? AND frame_line >="
         " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= ?)"
         " ORDER BY frame_line, id",
         (lines.stop, lines.start),
     ).fetchall()
     if not rows:
-        kinds = (int, int, int, complex, complex, float, float, float)
-        return Steps(*(np.zeros(0, kind) for kind in kinds))
-    frame_lines, crack_ids, blobs = zip(*rows, strict=True)
-    vertices, counts = _unpack(blobs, frame_lines[0])
+        return NO_STEPS
+    frame_lines, crack_ids, blobs, types = zip(*rows, strict=True)
+    vertices, counts = unpack_all(blobs, frame_lines[0])
     x, y, width = np.ascontiguousarray(vertices.T)
+    y *= factor_of(database)
     last = np.cumsum(counts) - 1
     first = last - counts + 1
 
@@ -65,7 +87,7 @@ def read_steps(database: sqlite3.Connection, lines: range) -> Steps:
     end = np.minimum(begin + length_mm, along[last][fragment])
 
     frame_line = np.array(frame_lines)[fragment]
-    frame_mm = frame_line * scale_of(database).along_mm
+    frame_mm = frame_line * along_mm_of(database)
     start, stop = (
         np.interp(at, along, x) + 1j * (np.interp(at, along, y) + frame_mm) for at in (begin, end)
     )
@@ -75,17 +97,5 @@ def read_steps(database: sqlite3.Connection, lines: range) -> Steps:
         width[np.searchsorted(along, end)],
     )
     crack_id = np.array(crack_ids)[fragment]
-    return Steps(fragment, frame_line, crack_id, start, stop, length_mm, width_mm, widest)
-
-
-def _unpack(blobs: tuple[bytes, ...], line: int) -> tuple[Array, Array]:
-    """Return all the vertices, each measured from its own frame, and how many each blob holds."""
-    try:
-        joined = b"".join(blobs)
-        vertices = PackedFragment(0, joined).unpack(0, Scale()).vertices
-        counts, spare = np.divmod(list(map(len, blobs)), len(joined) // len(vertices))
-        if not spare.any() and counts.min() >= 2 and np.abs(vertices).max() < MAX_VERTEX_MM:
-            return vertices, counts
-    except (TypeError, ValueError):
-        pass
-    raise CracklineError(f"the survey is damaged: a fragment after line {line} is unreadable")
+    given = np.array([TYPES.index(name) if name else NOT_GIVEN for name in types])[fragment]
+    return Steps(fragment, frame_line, crack_id, start, stop, length_mm, width_mm, widest, given)

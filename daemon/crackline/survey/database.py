@@ -12,8 +12,17 @@ from crackline.folders import Lock
 FILE_NAME = "survey.sqlite"
 SCAN_FOLDER = "scan"
 SPOOL_FOLDER = "spool"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"CRKL", "big")
+
+
+def folder_of(survey: Path) -> Path:
+    """A survey may be named by its database too."""
+    return survey.parent if survey.name == FILE_NAME else survey
+
+
+def surveys_in(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.glob(f"*/{FILE_NAME}"))
 
 
 def refuse_existing(folder: Path) -> None:
@@ -36,15 +45,18 @@ def version_of(database: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def upgrade(database: sqlite3.Connection, version: int) -> None:
-    """Bring a database to the current format, in a transaction that is left open."""
+def _steps_from(version: int) -> str:
     schema = Path(__file__).with_name("schema")
-    steps = "".join(
+    return "".join(
         (schema / f"{n}.sql").read_text() for n in range(version + 1, FORMAT_VERSION + 1)
     )
+
+
+def upgrade(database: sqlite3.Connection, version: int) -> None:
+    """Bring a database to the current format, in a transaction that is left open."""
     database.executescript(
         f"BEGIN; PRAGMA application_id = {APPLICATION_ID};"
-        f"PRAGMA user_version = {FORMAT_VERSION}; {steps}"
+        f"PRAGMA user_version = {FORMAT_VERSION}; {_steps_from(version)}"
     )
 
 
@@ -90,7 +102,7 @@ def is_begun(folder: Path) -> bool:
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     """Open a survey as it stands at this moment, even while it is being written."""
-    path = folder if folder.name == FILE_NAME else folder / FILE_NAME
+    path = folder_of(folder) / FILE_NAME
     if not path.is_file():
         raise CracklineError(f"{folder} is not a survey: it has no {FILE_NAME}")
     try:
@@ -99,7 +111,10 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
             version = version_of(database, path)
             if not version:
                 raise CracklineError(f"{path} is not a crackline survey")
-            if version == FORMAT_VERSION:
+            if version == 2:  # It lacks only new tables, so gigabytes need not be copied.
+                steps = _steps_from(version).replace("CREATE TABLE", "CREATE TEMP TABLE")
+                database.executescript(f"BEGIN; {steps}")
+            if version >= 2:
                 yield database
                 return
             with closing(sqlite3.connect("")) as copy:  # Reading never changes a survey.

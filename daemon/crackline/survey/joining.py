@@ -10,6 +10,7 @@ import numpy as np
 
 from crackline.messages import PackedFragment
 from crackline.optics import Scale
+from crackline.survey.fragments import DETECTED
 from crackline_kernels.array import Array
 
 # Each side traced the crossing for itself, so the two may differ by a few pixels.
@@ -22,7 +23,7 @@ def _near_boundary(
     """Return a frame's vertices close to a boundary, as x + iy, and their cracks."""
     rows = database.execute(
         "SELECT crack_id, vertices FROM fragments"
-        " WHERE frame_line = ? AND start_mm <= ? AND end_mm >= ?",
+        f" WHERE frame_line = ? AND start_mm <= ? AND end_mm >= ? AND {DETECTED}",
         (frame_line, boundary_mm + JOIN_WITHIN_MM, boundary_mm - JOIN_WITHIN_MM),
     )
     places, cracks = [], []

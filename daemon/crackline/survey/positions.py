@@ -8,7 +8,7 @@ import numpy as np
 
 from crackline.gnss.odometer import WGS84
 from crackline.messages import PackedFragment
-from crackline.survey.reader import scale_of
+from crackline.survey.reader import along_mm_of, factor_of, scale_of
 from crackline_kernels.array import Array
 
 MIN_SPACING_M = 2.0  # Closer fixes would turn their noise into a heading.
@@ -41,7 +41,7 @@ class Track:
         if len(stamps) < 2 or len(fixes) < 2:
             return None
         stamp_s, fix_s = ((rows[:, 0] - stamps[0, 0]) / 1e9 for rows in (stamps, fixes))
-        stamp_m = stamps[:, 1] * scale_of(database).along_mm / 1000
+        stamp_m = stamps[:, 1] * along_mm_of(database) / 1000
         intervals_s = np.diff(fix_s, prepend=fix_s[0])
         longest_s = min(OUTAGE_INTERVALS * np.median(intervals_s[1:]), MAX_INTERVAL_S)
         after = np.searchsorted(stamp_s, fix_s).clip(1, len(stamps) - 1)
@@ -174,7 +174,7 @@ def locate_all(database: sqlite3.Connection) -> None:
         cracks[crack_id] = tuple(vertices[vertices[:, 1].argmin(), :2])
     for table, places_mm in (("frame_positions", frames), ("crack_positions", cracks)):
         x_mm, y_mm = np.reshape(list(places_mm.values()), (-1, 2)).T
-        rows = locator.locate(x_mm, y_mm).tolist()
+        rows = locator.locate(x_mm, y_mm * factor_of(database)).tolist()
         database.executemany(
             f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)",
             ((key, *row) for key, row in zip(places_mm, rows, strict=True) if not np.isnan(row[0])),

@@ -1,4 +1,4 @@
-"""Reads a survey's totals and fragments."""
+"""Reads a survey's totals and fragments, as its edits have corrected them."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ import msgspec
 from crackline.messages import PackedFragment, SurveyStarted
 from crackline.optics import Scale
 from crackline.road import Fragment, Route
+from crackline.survey.edits import Exclude, SetFactor, SetRoute, edits_of
+from crackline.survey.fragments import DRAWN, stretched_length_mm
 
 # The frames that overlap lines :start to :stop, found without a scan.
 FRAMES_ON = (
@@ -46,21 +48,42 @@ class Summary:
     outcome: str
     route: Route
     rejected_cracks: int
+    drawn_cracks: int
+    excluded_m: float
+    distance_factor: float
 
 
 def scale_of(database: sqlite3.Connection) -> Scale:
+    """Return the scale as it was measured, which is that of the stored millimetres."""
     return Scale(*database.execute("SELECT across_mm, along_mm FROM survey").fetchone())
 
 
-def route_of(database: sqlite3.Connection) -> Route:
+def factor_of(database: sqlite3.Connection) -> float:
+    return next((edit.factor for edit in reversed(edits_of(database, SetFactor))), 1.0)
+
+
+def along_mm_of(database: sqlite3.Connection) -> float:
+    """Return the true length of a line."""
+    return scale_of(database).along_mm * factor_of(database)
+
+
+def _keyed_route(database: sqlite3.Connection) -> Route:
     name, direction, lane, start_m, rising = database.execute("SELECT * FROM route").fetchone()
     return Route(name, direction, lane, start_m, bool(rising))
 
 
+def route_of(database: sqlite3.Connection) -> Route:
+    route = _keyed_route(database)
+    for edit in edits_of(database, SetRoute):
+        route = edit.applied_to(route)
+    return route
+
+
 def started_of(database: sqlite3.Connection) -> SurveyStarted:
+    """Return the message that began the survey, which no edit changes."""
     rows = database.execute("SELECT * FROM survey")
     row = dict(zip((column[0] for column in rows.description), rows.fetchone(), strict=True))
-    return msgspec.convert(row | {"route": route_of(database)}, SurveyStarted, strict=False)
+    return msgspec.convert(row | {"route": _keyed_route(database)}, SurveyStarted, strict=False)
 
 
 def span_of(database: sqlite3.Connection) -> range:
@@ -71,7 +94,7 @@ def span_of(database: sqlite3.Connection) -> range:
 
 
 def summarise(database: sqlite3.Connection) -> Summary:
-    along_mm, span = scale_of(database).along_mm, span_of(database)
+    along_mm, span, factor = along_mm_of(database), span_of(database), factor_of(database)
 
     def metres(lines: float) -> float:
         return round(lines * along_mm / 1000, 6)
@@ -93,6 +116,12 @@ def summarise(database: sqlite3.Connection) -> Summary:
     cracks, length_mm = database.execute(
         "SELECT count(DISTINCT crack_id), total(length_mm) FROM kept_fragments"
     ).fetchone()
+    if factor != 1:
+        shapes = database.execute("SELECT frame_line, vertices FROM kept_fragments")
+        length_mm = stretched_length_mm(shapes, factor)
+    excluded = joined(edit.lines for edit in edits_of(database, Exclude))
+    traced = "frame_line IN (SELECT frame_line FROM traces)"
+    drawn = f"SELECT DISTINCT crack_id FROM fragments WHERE {traced} AND {DRAWN}"
     rejected = "SELECT DISTINCT crack_id FROM rejections CROSS JOIN fragments ON id = fragment_id"
     return Summary(
         frames=int(total("1", "frames")),
@@ -112,6 +141,9 @@ def summarise(database: sqlite3.Connection) -> Summary:
         outcome=about[2],
         route=route_of(database),
         rejected_cracks=int(total("1", f"({rejected})")),
+        drawn_cracks=int(total("1", f"({drawn})")),
+        excluded_m=metres(sum(min(e.stop, span.stop) - max(e.start, span.start) for e in excluded)),
+        distance_factor=factor,
     )
 
 

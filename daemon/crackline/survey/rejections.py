@@ -1,27 +1,109 @@
-"""A reviewer's rejection of a false crack. The detection itself stays, so it can be undone."""
+"""A reviewer's edits to cracks: reject one or an area, change a type, or draw one that was missed.
 
+Each is logged as its shape on the road. The detection itself stays, so it can be undone.
+"""
+
+import math
 import sqlite3
-from datetime import datetime, timezone
 from pathlib import Path
 
+import numpy as np
+import shapely
+
 from crackline.errors import CracklineError
-from crackline.folders import is_held
-from crackline.survey.database import SPOOL_FOLDER, writing
+from crackline.messages import PackedFragment
+from crackline.road import Fragment
+from crackline.survey.editing import Trace, editing, record, undo
+from crackline.survey.edits import Draw, Reject, RejectArea, Restore, Retype
+from crackline.survey.fragments import MAX_VERTEX_MM
+from crackline.survey.reader import FRAMES_ON, scale_of
+from crackline.survey.settings import CrackType
+from crackline_kernels.array import Array
+
+MAX_SHAPE_MM = 200_000.0
+MIN_DRAWN_MM = 25.0  # The shortest crack of AASHTO R 85.
+MIN_WIDTH_MM, MAX_WIDTH_MM = 0.5, 200.0
+
+
+def _lines_between(database: sqlite3.Connection, start_mm: float, end_mm: float) -> tuple[int, int]:
+    along_mm = scale_of(database).along_mm
+    return max(math.floor(start_mm / along_mm), 0), max(math.floor(end_mm / along_mm) + 1, 0)
+
+
+def _crack(database: sqlite3.Connection, crack_id: int) -> tuple[tuple[int, int], list[Trace], int]:
+    """Return its first and stop lines, its traces, and the piece of one of its fragments."""
+    own = "FROM fragments WHERE crack_id = ?"
+    traces = database.execute(f"SELECT frame_line, vertices {own}", (crack_id,)).fetchall()
+    if not traces:
+        raise CracklineError(f"there is no crack {crack_id}")
+    query = f"SELECT min(start_mm), max(end_mm), min(piece) {own}"
+    start_mm, end_mm, piece = database.execute(query, (crack_id,)).fetchone()
+    return _lines_between(database, start_mm, end_mm), traces, piece
 
 
 def set_rejected(survey: Path, crack_id: int, rejected: bool) -> None:
-    """It holds for the fragments that the reviewer saw, not for any that are joined on later."""
-    if is_held(survey / SPOOL_FOLDER):
-        raise CracklineError(f"{survey.name} is still being surveyed or inspected")
-    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    crack = "FROM fragments WHERE crack_id = :crack"
-    change = (
-        f"INSERT OR IGNORE INTO rejections SELECT id, :now {crack}"
-        if rejected
-        else f"DELETE FROM rejections WHERE fragment_id IN (SELECT id {crack})"
-    )
-    try:
-        with writing(survey) as database, database:
-            database.execute(change, {"crack": crack_id, "now": now})
-    except sqlite3.Error as error:
-        raise CracklineError(f"cannot write the survey {survey}: {error}") from error
+    """It holds for what the reviewer saw, not for what is joined on later.
+
+    To reject a drawn crack is to undo its drawing.
+    """
+    with editing(survey) as database:
+        lines, traces, piece = _crack(database, crack_id)
+        if piece >= 0:
+            record(database, Reject(*lines) if rejected else Restore(*lines), traces=traces)
+        elif rejected:
+            undo(database, -piece)
+
+
+def set_type(survey: Path, crack_id: int, crack_type: CrackType) -> None:
+    with editing(survey) as database:
+        lines, traces, _ = _crack(database, crack_id)
+        record(database, Retype(*lines, crack_type), traces=traces)
+
+
+def _traced(
+    database: sqlite3.Connection, points_mm: Array, width_mm: float
+) -> tuple[tuple[int, int], list[Trace]]:
+    """Return the first and stop lines of a path through (x, y), and its part in each frame."""
+    if len(points_mm) < 2 or not np.ptp(points_mm[:, 1]) <= MAX_SHAPE_MM:
+        raise CracklineError(f"that needs two points or more, within {MAX_SHAPE_MM / 1000:g} m")
+    scale, path, traces = scale_of(database), shapely.LineString(points_mm), []
+    start, stop = _lines_between(database, *path.bounds[1::2])
+    frames = f"SELECT first_line, lines FROM frames WHERE {FRAMES_ON}"
+    for first, lines in database.execute(frames, {"start": start, "stop": stop}).fetchall():
+        # A path along the boundary of two frames belongs to the later one.
+        top_mm, end_mm = first * scale.along_mm - 1e-6, (first + lines) * scale.along_mm - 1e-6
+        inside = shapely.clip_by_rect(path, -MAX_VERTEX_MM, top_mm, MAX_VERTEX_MM, end_mm)
+        for part in shapely.get_parts(inside):
+            if part.length > 1e-3:
+                vertices = np.insert(shapely.get_coordinates(part), 2, width_mm, axis=1)
+                traces.append(
+                    (first, PackedFragment.of(Fragment(0, vertices), first, scale).vertices)
+                )
+    if not traces:
+        raise CracklineError("that is empty, or is not on this survey's road")
+    return (start, stop), traces
+
+
+def reject_area(survey: Path, corners_mm: Array) -> None:
+    """Reject each fragment that lies mostly in the rectangle around these (x, y) points."""
+    with editing(survey) as database:
+        outline = shapely.MultiPoint(corners_mm).envelope
+        if not isinstance(outline, shapely.Polygon) or not outline.area:
+            raise CracklineError("that area is empty")
+        lines, traces = _traced(database, shapely.get_coordinates(outline), 0)
+        record(database, RejectArea(*lines), traces=traces)
+
+
+def draw_crack(survey: Path, points_mm: Array, width_mm: float) -> None:
+    if not MIN_WIDTH_MM <= width_mm <= MAX_WIDTH_MM:
+        raise CracklineError(f"the width must be from {MIN_WIDTH_MM:g} to {MAX_WIDTH_MM:g} mm")
+    with editing(survey) as database:
+        lines, traces = _traced(database, points_mm, width_mm)
+        number = record(database, Draw(*lines), traces=traces)
+        (added_mm,) = database.execute(
+            "SELECT total(length_mm) FROM fragments WHERE piece = -:edit"
+            " AND frame_line IN (SELECT frame_line FROM traces WHERE edit_id = :edit)",
+            {"edit": number},
+        ).fetchone()
+        if added_mm < MIN_DRAWN_MM:
+            raise CracklineError(f"that is under {MIN_DRAWN_MM:g} mm long, or is a crack already")

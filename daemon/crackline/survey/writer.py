@@ -4,18 +4,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from crackline.errors import CracklineError, NotYetError
 from crackline.messages import FrameLocated, FrameResult, SurveyStarted
 from crackline.road import Fix, Gap, Note
 from crackline.survey.database import FILE_NAME, is_begun, upgrade, version_of, writing
+from crackline.survey.fragments import FRAGMENTS_PER_FRAME, insert_fragment
 from crackline.survey.joining import join
 from crackline.survey.positions import locate_all
 from crackline.survey.reader import scale_of
-
-# A fragment's id is its frame's first line times this, plus its place in the frame.
-FRAGMENTS_PER_FRAME = 1_000_000
+from crackline.survey.verdicts import apply_verdicts
 
 
 class SurveyWriter:
@@ -134,21 +132,8 @@ class SurveyWriter:
     def _add_fragments(self, frame: FrameResult) -> None:
         crack_of_piece: dict[int, int] = {}
         for number, packed in enumerate(frame.fragments, frame.first_line * FRAGMENTS_PER_FRAME):
-            fragment = packed.unpack(frame.first_line, self._scale)
-            _, y, widths = fragment.vertices.T
-            self._insert(
-                "fragments",
-                id=number,
-                frame_line=frame.first_line,
-                piece=packed.piece,
-                crack_id=crack_of_piece.setdefault(packed.piece, number),
-                start_mm=y.min(),
-                end_mm=y.max(),
-                length_mm=fragment.length_mm,
-                mean_width_mm=np.mean(widths),
-                max_width_mm=widths.max(),
-                vertices=packed.vertices,
-            )
+            crack_id = crack_of_piece.setdefault(packed.piece, number)
+            insert_fragment(self._database, number, frame.first_line, crack_id, packed, self._scale)
 
     def add_note(self, note: Note) -> None:
         with self._database:
@@ -158,6 +143,7 @@ class SurveyWriter:
     def end(self, outcome: str) -> None:
         with self._database as database:
             database.execute("UPDATE survey SET outcome = ?", (outcome,))
+            apply_verdicts(database)
             database.execute("DELETE FROM crack_positions")  # Some may have been joined since.
             locate_all(database)
 

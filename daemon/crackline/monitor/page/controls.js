@@ -1,6 +1,6 @@
 // Start, pause, stop and the event keys, by touch and by keyboard.
 
-import { $, element, failed, isShortcut, sentence, toast, words } from "./dom.js";
+import { $, element, failed, fillRoute, isShortcut, routeIn, sentence, toast, words } from "./dom.js";
 import { command, feed, on } from "./feed.js";
 
 const SHORTCUTS = { F2: "start", F3: "pause", F4: "stop", F8: "note" };
@@ -48,25 +48,17 @@ on("status", (status) => {
 });
 
 $("start").addEventListener("click", () => {
-  const fields = $("starting").querySelector("form").elements, { route } = feed.status;
-  fields.route.value = route.name;
-  fields.direction.value = route.direction;
-  fields.lane.value = route.lane;
-  fields.start.value = route.start_m;
-  fields.sense.value = route.rising ? "rising" : "falling";
+  fillRoute($("starting").querySelector("form").elements, feed.status.route);
   $("start-error").textContent = "";
   $("starting").showModal();
 });
 
 $("starting").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const { route, direction, lane, start, sense } = event.target.elements, button = event.target.lastElementChild;
+  const button = event.target.lastElementChild;
   button.disabled = true;
   try {
-    toast(await command("start", { route: {
-      name: route.value.trim(), direction: direction.value.trim(), lane: lane.value.trim(),
-      start_m: start.valueAsNumber, rising: sense.value === "rising",
-    } }));
+    toast(await command("start", { route: routeIn(event.target.elements) }));
     $("starting").close();
     location.hash = "live";
   } catch (error) {

@@ -32,6 +32,16 @@ export const words = (name) => sentence(name.replaceAll("_", " "));
 export const routeText = (route) =>
   [route.name, route.direction, route.lane && `lane ${route.lane}`].filter(Boolean).join(" · ");
 
+export function fillRoute(fields, route) {
+  [fields.route.value, fields.direction.value, fields.lane.value] = [route.name, route.direction, route.lane];
+  [fields.start.value, fields.sense.value] = [route.start_m, route.rising ? "rising" : "falling"];
+}
+
+export const routeIn = ({ route, direction, lane, start, sense }) => ({
+  name: route.value.trim(), direction: direction.value.trim(), lane: lane.value.trim(),
+  start_m: start.valueAsNumber, rising: sense.value === "rising",
+});
+
 let styles = new Map();
 export const forgetStyles = () => styles.clear();
 export function style(name) {

@@ -5,9 +5,12 @@ import { connect, tell } from "./feed.js";
 import { layers } from "./road.js";
 import "./alerts.js";
 import "./controls.js";
+import "./corrections.js";
 import "./instruments.js";
 import "./live.js";
-import "./review.js";
+import "./marking.js";
+import "./sample.js";
+import "./routes.js";
 import "./setup.js";
 
 function redraw() {

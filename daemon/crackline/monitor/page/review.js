@@ -1,7 +1,7 @@
-// Looks through a survey, and rejects false cracks.
+// Looks through a survey, rejects false cracks, and shows the survey anew after any edit.
 
 import { $, SEVERITIES, element, failed, isShortcut, metres, number, routeText, sentence, show, showFacts, style, surface, toast, words } from "./dom.js";
-import { ask, on } from "./feed.js";
+import { ask, on, tell } from "./feed.js";
 import { drawRoad, hatch, label, layers, showLegend, xOf, yOf } from "./road.js";
 import { drawStrip, rulerOf, ticks } from "./strip.js";
 import { Tiles } from "./tiles.js";
@@ -12,6 +12,18 @@ const canvas = $("review-road");
 const eye = { line: 0, column: 0, pxPerMm: 0 };
 let name, survey, ruler, tiles, view, visible = [], chosen, drawing, dragged;
 
+// What the editing modules see. With a `tool`, a touch is told to them and picks no crack.
+export const review = {
+  tool: null,
+  get survey() { return survey; },
+  get ruler() { return ruler; },
+  get chosen() { return chosen; },
+  get shown() {
+    const { first_line, lines } = survey.strip;
+    return [Math.max(view.line, first_line), Math.min(view.line + view.lines, first_line + lines)];
+  },
+};
+
 const url = (question, query = {}) => `/review/${question}?${new URLSearchParams({ survey: name, ...query })}`;
 
 // An answer about a survey that has since been left never comes.
@@ -20,6 +32,7 @@ async function fetchJson(...request) {
   return asked === name ? answer : new Promise(() => {});
 }
 
+const titleOf = ({ route, name }) => [route && routeText(route), name].filter(Boolean).join(" · ");
 const clamp = (value, least, most) => least > most ? (least + most) / 2 : Math.min(Math.max(value, least), most);
 const fit = (height) => Math.min(height / (survey.geometry.width_px * survey.geometry.across_mm), MAX_ZOOM);
 const chosenInView = () => chosen && chosen.end_line >= view.line && chosen.start_line <= view.line + view.lines;
@@ -48,6 +61,12 @@ function draw() {
     else hatch(context, left, 0, across, height, style("--edge"));
   }
   drawRoad(target, view, visible, { chosen: chosen?.crack, bare: !layers.cracks });
+  for (const { kind, first_line, stop_line } of survey.set_aside) {
+    const left = Math.max(xOf(view, first_line), 0), right = Math.min(xOf(view, stop_line), width);
+    if (right > left) hatch(context, left, 0, right - left, height, `${style("--warn")}80`);
+    if (right > left + 9 * rem) label(context, `Not rated: ${words(kind).toLowerCase()}`, (left + right) / 2, height / 3, rem);
+  }
+  tell("review-drawn", { ...target, view });
   if (visible.some((tile) => tile.unrecorded)) label(context, "No recording here", width / 2, height - rem, rem);
   for (const { chainageM, text } of ticks(...shown.map(ruler.chainageM), width / (9 * rem))) {
     const x = xOf(view, ruler.line(chainageM));
@@ -58,11 +77,11 @@ function draw() {
     context.fillRect(xOf(view, line), 0, 1, height);
     label(context, [words(kind), detail].filter(Boolean).join(": "), xOf(view, line), (2.4 + 1.5 * (n % 8)) * rem, rem);
   });
-  drawStrip($("review-strip"), survey.strip, ruler, survey.marks, shown);
-  canvas.setAttribute("aria-busy", visible.some((tile) => tile.busy || !tile.known));
+  drawStrip($("review-strip"), survey.strip, ruler, survey.marks, shown, survey.set_aside);
+  canvas.setAttribute("aria-busy", visible.some((tile) => tile.busy || tile.outdated));
 }
 
-function redraw() {
+export function redraw() {
   if (!drawing) drawing = requestAnimationFrame(draw);
 }
 
@@ -73,7 +92,8 @@ function choose(crack) {
     From: `${chainages[0]} m`, To: `${chainages[1]} m`, Length: `${number(crack.length_m, 2)} m`,
     Width: `${number(crack.width_mm, 1)} mm, up to ${number(crack.max_width_mm)}`, Severity: crack.rejected ? "Rejected" : words(SEVERITIES[crack.severity]),
   } : { "Touch one, or step to it.": " " });
-  $("reject").replaceChildren(element("kbd", "", "Del"), crack?.rejected ? "Undo the rejection" : "Reject as false");
+  $("reject").replaceChildren(element("kbd", "", "Del"), crack?.rejected ? "Undo the rejection" : crack?.drawn ? "Erase the drawing" : "Reject as false");
+  Object.assign($("crack-type"), { value: crack?.type ?? "", disabled: !crack?.type });
   $("reject").disabled = !crack;
   redraw();
 }
@@ -81,15 +101,31 @@ function choose(crack) {
 async function load() {
   const { summary } = survey = await fetchJson(url("survey"));
   ruler = rulerOf(survey.chainage);
+  $("surveys").selectedOptions[0].text = titleOf({ route: summary.route, name });
   showLegend(survey.geometry);
   showFacts("totals", {
     Route: routeText(summary.route), Source: summary.simulated ? "SIMULATED" : "",
     State: summary.outcome === "complete" ? "" : words(summary.outcome === "open" ? "unfinished" : summary.outcome),
     Distance: metres(summary.distance_m), Inspected: metres(summary.inspected_m), Pending: metres(summary.pending_m),
     Lost: metres(summary.gap_m), Cracks: number(summary.cracks), "Their length": `${number(summary.crack_length_m, 1)} m`,
-    Rejected: number(summary.rejected_cracks),
+    Rejected: number(summary.rejected_cracks), Drawn: summary.drawn_cracks && number(summary.drawn_cracks),
+    Excluded: summary.excluded_m && metres(summary.excluded_m),
   });
+  tell("review-loaded");
   redraw();
+}
+
+async function reload() {
+  tiles.edited();
+  redraw();
+  // An edit may have erased the chosen crack.
+  const [crack] = await Promise.all([chosen && fetchJson(url("crack", { id: chosen.crack })).catch(() => null), load()]);
+  if (!crack || crack.crack === chosen?.crack) choose(crack);
+}
+
+export async function amend(amendment) {
+  await fetchJson(url("edit"), amendment);
+  await reload();
 }
 
 async function open(wanted) {
@@ -98,6 +134,7 @@ async function open(wanted) {
   Object.assign(eye, { line: 0, pxPerMm: 0 });
   showFacts("totals", {});
   choose(null);
+  tell("review-opened");
   show("review-veil", wanted ? "" : "There are no surveys yet");
   try {
     if (!wanted) return;
@@ -110,12 +147,12 @@ async function open(wanted) {
 
 async function list() {
   const surveys = await fetchJson("/surveys");
-  $("surveys").replaceChildren(...surveys.map((each) =>
-    new Option([each.route && routeText(each.route), each.name].filter(Boolean).join(" · "), each.name)));
+  $("surveys").replaceChildren(...surveys.map((each) => new Option(titleOf(each), each.name)));
   // One that was running when it was opened has moved on since.
   const again = surveys.some((each) => each.name === name);
   $("surveys").value = again ? name : (surveys.find((each) => !each.busy) ?? surveys[0])?.name;
   if (!again || survey?.summary.outcome === "open" || !survey || survey.summary.pending_m) await open($("surveys").value);
+  else await reload(); // It may have been edited elsewhere.
 }
 
 async function step(back) {
@@ -129,10 +166,8 @@ async function step(back) {
 
 async function reject() {
   if (!chosenInView()) return toast("Bring the crack into view first.");
-  const crack = await fetchJson(url("rejection", { id: chosen.crack }), { rejected: !chosen.rejected });
-  tiles.mark(crack.crack, crack.rejected);
-  if (chosen?.crack === crack.crack) choose(crack);
-  await load();
+  await fetchJson(url("rejection", { id: chosen.crack }), { rejected: !chosen.rejected });
+  await reload();
 }
 
 // What is under (x, y) stays there. With no such point, a chosen crack in view comes to the middle.
@@ -151,6 +186,8 @@ function zoom(pxPerMm, x, y) {
 }
 
 async function pick(x, y) {
+  const { along_mm, across_mm } = view.geometry;
+  if (review.tool) return tell("touched", [view.line + x / view.pxPerMm / along_mm - 0.5, view.column + y / view.pxPerMm / across_mm - 0.5]);
   let nearest, least = PICK_PX;
   for (const { points, crack } of visible.flatMap((tile) => tile.outlines ?? [])) {
     for (let n = 0; n < points.length; n += 2) {
@@ -164,6 +201,12 @@ async function pick(x, y) {
 function goTo(line) {
   eye.line = line;
   redraw();
+}
+
+// Puts a line near the left edge, with the whole lane in view.
+export function showFrom(line) {
+  eye.pxPerMm = 0;
+  goTo(line + 0.45 * frameView(canvas.clientWidth, canvas.clientHeight).lines);
 }
 
 const actions = {

@@ -39,8 +39,8 @@ export function rulerOf(knots) {
   return { chainageM: through(0, 1), line: through(1, 0) };
 }
 
-// `shown` is the first and last line of a window to mark.
-export function drawStrip(canvas, strip, ruler, marks = [], shown = null) {
+// `shown` is the first and last line of a window to mark, and `aside` is road that is not rated.
+export function drawStrip(canvas, strip, ruler, marks = [], shown = null, aside = []) {
   const { context, width, height, rem } = surface(canvas, "--card");
   const floor = height - 1.3 * rem, band = 0.35 * rem, tall = floor - band - 1;
   context.fillStyle = style("--well");
@@ -62,6 +62,12 @@ export function drawStrip(canvas, strip, ruler, marks = [], shown = null) {
       context.fillRect(x, floor - band, across, band);
     }
   });
+  for (const { first_line, stop_line } of aside) {
+    const x = xOf(first_line), across = Math.max(xOf(stop_line) - x, 2);
+    context.fillStyle = style("--well");
+    context.fillRect(x, 0, across, tall);
+    hatch(context, x, 0, across, tall, style("--warn"));
+  }
   context.fillStyle = style("--quiet");
   const ends = [Math.max(strip.first_line, 0), strip.first_line + strip.lines];
   const count = (xOf(ends[1]) - xOf(ends[0])) / (7 * rem);

@@ -7,6 +7,7 @@ const SPARE_TILES = 12, MAX_FETCHING = 3;
 export class Tiles {
   #tiles = new Map();
   #fetching = 0;
+  #edition = 0;
 
   // `changed` is called when there is more to draw, and `failed` with an error.
   constructor(url, survey, changed, failed) {
@@ -22,8 +23,9 @@ export class Tiles {
       this.#tiles.delete(n);
       this.#tiles.set(n, tile);
       wanted.push(tile);
+      tile.outdated = tile.edition !== this.#edition;
       // Few at a time, so that road which was only dragged past is never fetched.
-      if (this.#fetching < MAX_FETCHING && !tile.busy && (!tile.known || tile.shrink > shrink)) this.#fetch(tile, shrink);
+      if (this.#fetching < MAX_FETCHING && !tile.busy && (tile.outdated || tile.shrink > shrink)) this.#fetch(tile, shrink);
     }
     for (const [n, tile] of this.#tiles) {
       if (this.#tiles.size <= wanted.length + SPARE_TILES) break;
@@ -34,11 +36,12 @@ export class Tiles {
   }
 
   async #fetch(tile, shrink) {
+    const edition = this.#edition;
     tile.busy = true;
     this.#fetching++;
     try {
       const [cracks, picture] = await Promise.all([
-        tile.known || ask(this.url("tile", { tile: tile.n })).then((response) => response.json()),
+        !tile.outdated || ask(this.url("tile", { tile: tile.n })).then((response) => response.json()),
         tile.shrink <= shrink || ask(this.url("picture", { tile: tile.n, shrink })),
       ]);
       Object.assign(tile, cracks);
@@ -47,7 +50,7 @@ export class Tiles {
         tile.image?.close();
         Object.assign(tile, { image, shrink: image ? shrink : 1, unrecorded: !image });
       }
-      Object.assign(tile, { known: true, busy: false });
+      Object.assign(tile, { known: true, busy: false, edition });
     } catch (error) {
       this.failed(error);
       setTimeout(() => { tile.busy = false; this.changed(); }, 2000);
@@ -56,10 +59,9 @@ export class Tiles {
     this.changed();
   }
 
-  mark(crack, rejected) {
-    for (const outline of [...this.#tiles.values()].flatMap((tile) => tile.outlines ?? [])) {
-      if (outline.crack === crack) outline.rejected = rejected;
-    }
+  // After an edit the cracks are fetched again, and the pictures kept.
+  edited() {
+    this.#edition++;
   }
 
   close() {

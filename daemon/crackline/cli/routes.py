@@ -1,0 +1,116 @@
+"""`crackline routes`, and how other commands find the route list."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.cli.surveys import printable
+from crackline.errors import CracklineError
+
+if TYPE_CHECKING:
+    from crackline.config import Config
+    from crackline.rating.listed import RouteList
+    from crackline.rating.progress import Progress
+    from crackline.road import Route
+
+LEFT_SHOWN = 10
+
+app = typer.Typer(
+    help="Import the agency's route list, and see what is left.", no_args_is_help=True
+)
+
+RoutesOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A route list; the imported one if unset.")
+]
+
+
+def surveys_among(paths: list[Path]) -> list[Path]:
+    """A folder that is no survey itself stands for the surveys in it."""
+    from crackline.survey.database import FILE_NAME, folder_of, surveys_in
+
+    folders = map(folder_of, paths)
+    return [
+        survey
+        for folder in folders
+        for survey in ([] if (folder / FILE_NAME).exists() else surveys_in(folder)) or [folder]
+    ]
+
+
+def route_list(file: Path | None, surveys: list[Path], config: "Config") -> "RouteList":
+    from crackline.rating.route_list import imported_list, read_route_list
+
+    if file:
+        return read_route_list(file)
+    return imported_list(*(survey.resolve().parent for survey in surveys), config.surveys)
+
+
+def _progress(config: "Config", file: Path | None, paths: list[Path]) -> "Progress":
+    from crackline.rating.progress import progress_of
+    from crackline.survey.database import surveys_in
+
+    surveys = surveys_among(paths) or surveys_in(config.surveys)
+    if not (routes := route_list(file, surveys, config)):
+        raise CracklineError(f"{config.surveys} has no route list; see `crackline routes import`")
+    return progress_of(routes, surveys, config.rating)
+
+
+def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route":
+    """Return the start of the first stretch that is left, on any lane that has these names."""
+    from crackline.rating.listed import lane_key
+    from crackline.road import MAX_TEXT, Route
+
+    wanted = lane_key(Route(name[:MAX_TEXT], direction[:MAX_TEXT], lane[:MAX_TEXT]))
+    for each in _progress(config, None, []).lanes:
+        pairs = zip(wanted, lane_key(each.route), strict=True)
+        if each.left and all(one == other or "" in (one, other) for one, other in pairs):
+            return each.next_route
+    raise CracklineError("nothing of that is left to drive on the route list")
+
+
+def _print(progress: "Progress") -> None:
+    for lane in progress.lanes:
+        pending = f", {lane.pending_m:,.0f} m of it pending" * (lane.pending_m > 0)
+        print(
+            f"{printable(lane.route.title)}: {lane.route.start_m:,.1f} to {lane.end_m:,.1f} m; "
+            f"{lane.done_m:,.0f} of {lane.length_m:,.0f} m done{pending}"
+        )
+        for left in lane.left[:LEFT_SHOWN] if lane.surveys else ():
+            print(f"  {left.reason} from {left.start_m:,.1f} to {left.end_m:,.1f} m")
+        if lane.surveys and len(lane.left) > LEFT_SHOWN:
+            print(f"  and {len(lane.left) - LEFT_SHOWN} more; --json lists them all")
+    for reason in progress.uncounted:
+        print(f"Not counted: {printable(reason)}")
+
+
+@app.command("import")
+def import_(file: Path, config: ConfigOption = None) -> None:
+    """Check a CSV route list, and put it in the `surveys` folder in place of any other."""
+    from crackline.rating.route_list import import_list
+
+    settings = configure(config)
+    lanes = import_list(file, settings.surveys)
+    _print(_progress(settings, None, []))
+    sections = sum(len(lane.sections) for lane in lanes if lane.has_limits)
+    posts = sum(len(lane.posts) for lane in lanes)
+    print(f"Imported {len(lanes)} lanes, with {sections} sections and {posts} posts on them.")
+
+
+@app.command()
+def show(
+    surveys: Annotated[
+        list[Path] | None, typer.Argument(help="Surveys, or folders of them; `surveys` if unset.")
+    ] = None,
+    routes: RoutesOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Print what is done, undriven or has gaps, on each lane."""
+    progress = _progress(configure(config), routes, surveys or [])
+    if as_json:
+        print(json.dumps(asdict(progress)))
+    else:
+        _print(progress)

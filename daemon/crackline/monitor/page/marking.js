@@ -1,0 +1,72 @@
+// A reviewer's edits on the road itself: draw a missed crack, reject an area, change a type, undo.
+
+import { $, failed, isShortcut, show, toast } from "./dom.js";
+import { on } from "./feed.js";
+import { amend, redraw, review } from "./review.js";
+import { xOf, yOf } from "./road.js";
+
+const HINTS = { draw: "Touch along the crack.", area: "Touch two opposite corners." };
+let points = [];
+
+function useTool(tool) {
+  [review.tool, points] = [tool, []];
+  for (const name of Object.keys(HINTS)) $(name).setAttribute("aria-pressed", name === tool);
+  $("sketching").hidden = tool !== "draw";
+  show("hint", HINTS[tool] ?? "");
+  redraw();
+}
+
+async function finish(amendment) {
+  const sketched = points;
+  points = [];
+  try {
+    await amend({ ...amendment, points: sketched });
+    useTool(null);
+  } catch (error) {
+    failed(error);
+    redraw();
+  }
+}
+
+on("touched", (point) => {
+  points.push(point);
+  if (review.tool === "area" && points.length === 2) finish({ type: "reject_area" });
+  redraw();
+});
+
+on("review-drawn", ({ context, rem, view }) => {
+  context.beginPath();
+  for (const [line, column] of points) context.lineTo(xOf(view, line + 0.5), yOf(view, column + 0.5));
+  Object.assign(context, { strokeStyle: "#fff", fillStyle: "#fff", lineWidth: 2 }).stroke();
+  for (const [line, column] of points) {
+    context.fillRect(xOf(view, line + 0.5) - 0.2 * rem, yOf(view, column + 0.5) - 0.2 * rem, 0.4 * rem, 0.4 * rem);
+  }
+});
+
+on("review-opened", () => useTool(null));
+for (const tool of Object.keys(HINTS)) {
+  $(tool).addEventListener("click", () => {
+    $(tool).blur(); // Or Enter would press it again.
+    useTool(review.tool === tool ? null : tool);
+  });
+}
+$("sketching").addEventListener("submit", (event) => {
+  event.preventDefault();
+  finish({ type: "draw", width_mm: $("drawn-width").valueAsNumber });
+});
+$("crack-type").addEventListener("change", ({ target }) => {
+  target.blur();
+  amend({ type: "retype", crack: review.chosen.crack, crack_type: target.value }).catch(failed);
+});
+$("undo").addEventListener("click", () => {
+  const last = review.survey?.edits.findLast((edit) => !edit.undone_utc);
+  if (last) amend({ type: "undo", edit: last.id }).then(() => toast(`Undone: ${last.action}.`), failed);
+  else toast("There is no edit to undo.");
+});
+
+addEventListener("keydown", (event) => {
+  if (document.body.dataset.view !== "review" || !review.tool || !isShortcut(event)) return;
+  if (event.key === "Escape") useTool(null);
+  if (event.key === "Enter" && review.tool === "draw") $("sketching").requestSubmit();
+  if (event.key === "Backspace") redraw(points.pop());
+});

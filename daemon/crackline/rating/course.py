@@ -1,0 +1,105 @@
+"""What is rated: one lane of road, whose cracks are read a chunk at a time.
+
+It is one survey (`Run`), or parts of several laid end to end (`Stitched`).
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from crackline.rating.chainage import Chainage
+from crackline.rating.classifying import Cracking, classify
+from crackline.rating.coverage import Coverage, Missing
+from crackline.rating.events import Stretch
+from crackline.rating.lane import Lane
+from crackline.rating.listed import ListedLane
+from crackline.rating.steps import Steps
+from crackline.road import Event, Route
+from crackline.survey.positions import Timetable
+from crackline.survey.reader import Summary
+from crackline.survey.settings import RatingSettings
+from crackline_kernels.array import Array
+
+if TYPE_CHECKING:
+    from crackline.rating.run import Run
+
+MARGIN_MM = 6000.0  # The context that a type needs: more than the largest piece of a pattern.
+
+Advance = Callable[[float], None]  # Is told each further share of the work that is done.
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stretch of a run, which lies `shift_mm` further along the course than along the run."""
+
+    run: "Run"
+    start_mm: float
+    stop_mm: float
+    shift_mm: float = 0
+
+
+class Course(ABC):
+    settings: RatingSettings
+    route: Route
+    listed: ListedLane
+    span: range
+    along_mm: float
+    ends_mm: Array
+    events: list[Event]
+    stretches: list[Stretch]
+    remarks: dict[Event, str]
+    chainage: Chainage
+    coverage: Coverage
+    missing: list[Missing]
+    parts: list[Part]
+    _chunks: list[range]
+
+    @cached_property
+    @abstractmethod
+    def lane(self) -> Lane: ...
+
+    @cached_property
+    @abstractmethod
+    def timetable(self) -> Timetable: ...
+
+    @cached_property
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    @abstractmethod
+    def locate(self, y_mm: Array, x_mm: Array | None = None) -> Array:
+        """Return rows as `Track.locate` does, on the lane's centre unless x is given."""
+
+    @abstractmethod
+    def steps(self, lines: range) -> Steps:
+        """Return the cracking of every frame that overlaps these lines."""
+
+    @property
+    def runs(self) -> list["Run"]:
+        return list(dict.fromkeys(part.run for part in self.parts))
+
+    def sources_of(self, crack_ids: Array) -> tuple[Array, Array]:
+        """Return each crack's id in its own survey, and which of `runs` that is."""
+        return crack_ids // len(self.runs), crack_ids % len(self.runs)
+
+    def chunks(self, advance: Advance) -> Iterator[range]:
+        """Yield the lines of whole frames, in order."""
+        for lines in self._chunks:
+            yield lines
+            advance(1 / len(self._chunks))
+
+    def cracking(self, chunk: range) -> Cracking:
+        margin = round(MARGIN_MM / self.along_mm)
+        steps = self.steps(range(chunk.start - margin, chunk.stop + margin))
+        own = (steps.frame_line >= chunk.start) & (steps.frame_line < chunk.stop)
+        return classify(steps, self.settings)[own]
+
+    def cracking_between(self, start_mm: float, stop_mm: float) -> Iterator[Cracking]:
+        """Yield the cracking of any stretch, typed just as it is for the sections."""
+        for chunk in self._chunks:
+            if chunk.start * self.along_mm < stop_mm and chunk.stop * self.along_mm > start_mm:
+                cracking = self.cracking(chunk)
+                y_mm = cracking.middle.imag
+                yield cracking[(y_mm >= start_mm) & (y_mm <= stop_mm)]

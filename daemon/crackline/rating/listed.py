@@ -1,0 +1,60 @@
+"""The lanes that an agency wants surveyed, with their section limits and reference posts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackline.road import Route
+from crackline_kernels.array import Array
+
+
+@dataclass(frozen=True, order=True)
+class ListedSection:
+    low_m: float
+    high_m: float
+    name: str
+
+
+@dataclass(frozen=True)
+class ListedLane:
+    route: Route
+    sections: tuple[ListedSection, ...] = ()  # By rising chainage.
+    posts: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def has_limits(self) -> bool:
+        """One row without a section's name gives only the lane's extent."""
+        return len(self.sections) > 1 or any(section.name for section in self.sections)
+
+    @property
+    def length_m(self) -> float:
+        return sum(section.high_m - section.low_m for section in self.sections)
+
+    def names_at(self, chainage_m: Array) -> Array:
+        """Return the name of the section at each chainage, or "" where there is none."""
+        limits_m = [limit for each in self.sections for limit in (each.low_m, each.high_m)]
+        names = ["", *(name for each in self.sections for name in (each.name, ""))]
+        return np.asarray(np.array(names, object)[np.searchsorted(limits_m, chainage_m, "right")])
+
+
+RouteList = Sequence[ListedLane]
+UNLISTED = ListedLane(Route())
+
+
+def lane_key(route: Route) -> tuple[str, ...]:
+    """Letter case and spacing do not make another lane."""
+    texts = (route.name, route.direction, route.lane)
+    return tuple(" ".join(text.casefold().split()) for text in texts)
+
+
+def fits(listed: Route, route: Route) -> bool:
+    """Where the list leaves a direction or a lane empty, any will do."""
+    pairs = zip(lane_key(listed), lane_key(route), strict=True)
+    return all(wanted in ("", keyed) for wanted, keyed in pairs)
+
+
+def listed_as(routes: RouteList, route: Route) -> ListedLane:
+    fitting = [lane for lane in routes if fits(lane.route, route)]
+    fitting.sort(key=lambda lane: lane_key(lane.route).count(""))
+    return fitting[0] if fitting else UNLISTED

@@ -1,0 +1,106 @@
+"""What is done and what is left of each lane on the route list."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from crackline.errors import CracklineError
+from crackline.folders import name_of
+from crackline.rating.arrays import changes, within
+from crackline.rating.choosing import LOST, SET_ASIDE, THINNED, UNDRIVEN, WAITING, best_runs
+from crackline.rating.listed import ListedLane, RouteList, listed_as
+from crackline.rating.run import Run, has_road
+from crackline.road import Route
+from crackline.survey.database import reading
+from crackline.survey.reader import route_of
+from crackline.survey.settings import RatingSettings
+
+MIN_LEFT_M = 1.0  # Nobody drives back for less.
+_REASONS = {UNDRIVEN: "undriven", LOST: "gap", THINNED: "gap", SET_ASIDE: "excluded"}
+
+
+@dataclass(frozen=True)
+class Left:
+    """A stretch that is still to drive, in the order of travel."""
+
+    start_m: float
+    end_m: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class LaneProgress:
+    """Pending road is recorded, so it counts as done."""
+
+    route: Route
+    end_m: float
+    length_m: float
+    done_m: float
+    pending_m: float
+    left: list[Left]
+    surveys: list[str]
+
+    @property
+    def next_route(self) -> Route:
+        """The lane, starting where it is next to be driven."""
+        return replace(self.route, start_m=self.left[0].start_m) if self.left else self.route
+
+
+@dataclass(frozen=True)
+class Progress:
+    lanes: list[LaneProgress]
+    uncounted: list[str]  # Each survey that counts for no lane, and why.
+
+
+def _of_lane(lane: ListedLane, runs: list[Run]) -> LaneProgress:
+    sign = 1 if lane.route.rising else -1
+    wanted_m = np.sort(sign * np.array([(each.low_m, each.high_m) for each in lane.sections]))
+    edges_m, rank, _ = best_runs(runs, sign, wanted_m.ravel())
+    wanted, lengths_m = within(wanted_m, edges_m[:-1]), np.diff(edges_m)
+    reasons = np.where(wanted, [_REASONS.get(each, "") for each in rank.tolist()], "")
+    begins = changes(reasons)
+    ends_m = (sign * edges_m[np.append(begins, True)] + 0.0).tolist()
+    left = [
+        Left(start_m, end_m, reason)
+        for start_m, end_m, reason in zip(
+            ends_m, ends_m[1:], reasons[begins].tolist(), strict=False
+        )
+        if reason and abs(end_m - start_m) >= MIN_LEFT_M
+    ]
+    return LaneProgress(
+        lane.route,
+        end_m=float(sign * wanted_m.max() + 0.0),
+        length_m=round(lane.length_m, 3),
+        done_m=round(float(lengths_m[wanted & (reasons == "")].sum()), 3),
+        pending_m=round(float(lengths_m[wanted & (rank == WAITING)].sum()), 3),
+        left=left,
+        surveys=[run.name for run in runs],
+    )
+
+
+def progress_of(routes: RouteList, surveys: Iterable[Path], settings: RatingSettings) -> Progress:
+    by_lane, uncounted = defaultdict(list), []
+    for survey in surveys if routes else ():
+        try:
+            with reading(survey) as database:
+                route = route_of(database) if has_road(database) else None
+        except CracklineError as error:
+            uncounted.append(str(error))
+            continue
+        if route and (lane := listed_as(routes, route)).sections:
+            by_lane[lane.route].append(survey)
+        elif route:
+            uncounted.append(f"{name_of(survey)}: {route.title or 'its road'} is not on the list")
+    lanes = []
+    for lane in routes:
+        with ExitStack() as stack:
+            runs = [
+                Run(stack.enter_context(reading(survey)), settings, survey, [lane])
+                for survey in by_lane[lane.route]
+            ]
+            lanes.append(_of_lane(lane, runs))
+    return Progress(lanes, uncounted)

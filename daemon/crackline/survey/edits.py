@@ -1,0 +1,163 @@
+"""What can be edited in a survey, and its log of edits. Places are lines, never crack numbers."""
+
+import sqlite3
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from crackline.errors import CracklineError
+from crackline.messages import Line
+from crackline.road import MAX_TEXT, Event, Route
+from crackline.survey.settings import CrackType
+
+MIN_FACTOR, MAX_FACTOR = 0.5, 2.0
+Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
+
+
+class _Edit(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class SetRoute(_Edit, tag="route"):
+    """What is None stays as it was."""
+
+    name: str | None = None
+    direction: str | None = None
+    lane: str | None = None
+    start_m: float | None = None
+    rising: bool | None = None
+
+    def changes(self) -> dict[str, Any]:
+        return {k: v for k, v in msgspec.structs.asdict(self).items() if v is not None}
+
+    def applied_to(self, route: Route) -> Route:
+        return replace(route, **self.changes())
+
+
+class SetFactor(_Edit, tag="factor"):
+    """True metres for each metre that the vehicle measured."""
+
+    factor: float
+
+
+class EventEdit(_Edit):
+    kind: Text
+    line: Line
+
+
+class AddEvent(EventEdit, tag="add_event"):
+    detail: Text = ""
+
+
+class MoveEvent(EventEdit, tag="move_event"):
+    to_line: Line
+
+
+class RemoveEvent(EventEdit, tag="remove_event"):
+    pass
+
+
+class StretchEdit(_Edit):
+    first_line: Line
+    stop_line: Line
+
+    @property
+    def lines(self) -> range:
+        return range(self.first_line, self.stop_line)
+
+
+class Exclude(StretchEdit, tag="exclude"):
+    pass
+
+
+class Check(StretchEdit, tag="check"):
+    """A reviewer has corrected all of this section of the sample."""
+
+
+class Reject(StretchEdit, tag="reject"):
+    """This edit and the next four have their shapes in the `traces` table."""
+
+
+class Restore(StretchEdit, tag="restore"):
+    pass
+
+
+class RejectArea(StretchEdit, tag="reject_area"):
+    pass
+
+
+class Draw(StretchEdit, tag="draw"):
+    pass
+
+
+class Retype(StretchEdit, tag="retype"):
+    crack_type: CrackType
+
+
+class Sample(_Edit, tag="sample"):
+    """Each section is its first line and its stop line."""
+
+    seed: int
+    sections: list[tuple[int, int]]
+
+
+Correction = SetRoute | SetFactor | AddEvent | MoveEvent | RemoveEvent | Exclude
+Edit = Correction | Reject | Restore | RejectArea | Draw | Retype | Sample | Check
+_Kind = TypeVar("_Kind", bound=_Edit)
+_DECODER = msgspec.json.Decoder(Edit)
+
+
+@dataclass(frozen=True)
+class Logged:
+    id: int
+    edit: Edit
+    note: str
+    model_sha256: str  # Of the results that the editor saw.
+    made_utc: str
+    undone_utc: str | None
+
+
+def decode(text: str) -> Edit:
+    try:
+        edit: Edit = _DECODER.decode(text)
+    except msgspec.DecodeError as error:
+        raise CracklineError(f"the survey is damaged: an edit is unreadable: {error}") from error
+    return edit
+
+
+def log_of(database: sqlite3.Connection, *kinds: type[_Edit]) -> list[Logged]:
+    """Return, in order, the standing edits of these kinds; or without kinds, the whole log."""
+    tags = [kind.__struct_config__.tag for kind in kinds]
+    only = f"WHERE undone_utc IS NULL AND type IN ({', '.join('?' * len(tags))})" if tags else ""
+    rows = database.execute(
+        f"SELECT id, json, note, model_sha256, made_utc, undone_utc FROM edits {only} ORDER BY id",
+        tags,
+    )
+    return [Logged(number, decode(text), *rest) for number, text, *rest in rows]
+
+
+def edits_of(database: sqlite3.Connection, kind: type[_Kind]) -> list[_Kind]:
+    return [each.edit for each in log_of(database, kind) if isinstance(each.edit, kind)]
+
+
+def edited_events(database: sqlite3.Connection) -> tuple[list[Event], list[int]]:
+    """Return the events in order along the road, and the edits that found no event to change.
+
+    An event that was added has no time, which is written as 0.
+    """
+    rows = database.execute("SELECT time_ns, line, kind, detail FROM events ORDER BY time_ns")
+    events, stranded = [Event(*row) for row in rows], []
+    for logged in log_of(database, AddEvent, MoveEvent, RemoveEvent):
+        edit = logged.edit
+        assert isinstance(edit, EventEdit)
+        found = next((e for e in events if (e.kind, e.line) == (edit.kind, edit.line)), None)
+        if isinstance(edit, AddEvent):
+            events.append(Event(0, edit.line, edit.kind, edit.detail))
+        elif found is None:
+            stranded.append(logged.id)
+        else:
+            events.remove(found)
+            if isinstance(edit, MoveEvent):
+                events.append(replace(found, line=edit.to_line))
+    return sorted(events, key=lambda event: event.line), stranded
