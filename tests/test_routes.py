@@ -1,14 +1,20 @@
 """The route list: the forms that a spreadsheet saves, its posts and limits, and what is left."""
 
+from types import SimpleNamespace
+
+import msgspec
 import pytest
 
 from crackline.errors import CracklineError
+from crackline.logger.client import OpenSurvey
+from crackline.messages import EventOccurred
 from crackline.rating.listed import ListedLane, ListedSection
 from crackline.rating.progress import progress_of
 from crackline.rating.route_list import MAX_BYTES, parse_route_list
-from crackline.road import Gap, Route
+from crackline.road import Event, Gap, Route
+from crackline.survey.ledger import Ledger
 from crackline.survey.settings import RatingSettings
-from helpers import crackline
+from helpers import STARTED, crackline
 from made_surveys import exported, make_survey, rows_of
 
 CLEAN = """route,direction,lane,section,from_m,to_m,post,chainage_m
@@ -122,6 +128,15 @@ def test_listed_posts_set_the_chainage_and_listed_limits_the_sections(tmp_path, 
         ("z", 22),
     ]
     assert sum(row["length_m"] for row in rows[:3]) == pytest.approx(50, abs=1e-3)
+
+
+def test_the_cabin_knows_the_listed_posts_and_outlives_a_damaged_list(tmp_path):
+    ledger, started = Ledger(0), msgspec.structs.replace(STARTED, route=LANES[0].route)
+    ledger.add(EventOccurred(Event(1, 990_000, "reference_post")))
+    survey = SimpleNamespace(folder=tmp_path / "s", started=started, ledger=ledger)
+    for text, post_m in ((CLEAN, 1003.2), ("damaged", 1000)):
+        (tmp_path / "routes.csv").write_text(text)
+        assert OpenSurvey.chainage(survey, RatingSettings()).posts[0].chainage_m == post_m
 
 
 def test_what_is_left_of_a_lane(tmp_path):

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from crackline.errors import CracklineError
 from crackline.export.folder import MANIFEST
+from crackline.messages import FrameResult
 from crackline.road import Gap, Route
-from helpers import crackline, crackline_json, save_frames, sound_road, with_crack
+from helpers import crackline, crackline_json, save_frames, sound_road, with_crack, write_survey
 from made_surveys import assert_same, crack, exported, make_survey, mesh, rows_of, straight_track
 
 ROUTES = """Kreis Süd;;;;;
@@ -128,9 +129,10 @@ def test_a_re_drive_fills_any_gap_and_nothing_counts_twice(gap_m, more_m, rising
 
 
 def test_the_best_and_then_the_latest_run_is_chosen_and_a_hole_is_a_gap(tmp_path):
-    wet = [(15, "wet_start"), (20, "wet_end")]
+    bridge = [(12, "bridge_start"), (23, "bridge_end")]
+    wet = [(15, "wet_start"), (20, "wet_end"), *bridge]
     surveys = [
-        run_of(tmp_path / "z-early", 0, 30, 0, track=straight_track),
+        run_of(tmp_path / "z-early", 0, 30, 0, events=bridge, track=straight_track),
         run_of(tmp_path / "late", 10, 25, 1, events=wet, track=lambda y: straight_track(y + 10)),
         run_of(tmp_path / "far", 50, 60, 2),
     ]
@@ -146,6 +148,9 @@ def test_the_best_and_then_the_latest_run_is_chosen_and_a_hole_is_a_gap(tmp_path
     assert [tuple(row.values())[:3] for row in rows_of(out / "gaps.csv")] == [
         ("not_driven", 130, 150)
     ]
+    assert [tuple(row.values())[:3] for row in rows_of(out / "stretches.csv")] == [
+        ("bridge", 112, 123)
+    ]
     because = [row["not_rated_because"] for row in rows_of(out / "sections.csv")]
     assert because == [None, None, None, "gap", "gap", None]
     assert "GNSS puts them" not in (out / "report.html").read_text()
@@ -157,6 +162,10 @@ def test_runs_that_cannot_be_one_lane_are_named(tmp_path):
     assert "GNSS puts them 880 m apart" in (exported(first, astray) / "report.html").read_text()
     with pytest.raises(CracklineError, match="rises in one and falls in the other"):
         exported(first, run_of(tmp_path / "back", 0, 10, 2, rising=False))
+    write_survey(tmp_path / "demo", [FrameResult(0, 100, [], [])])
+    crackline("edit", tmp_path / "demo", "--route", "a1", "--direction", "n", "--lane", 1)
+    with pytest.raises(CracklineError, match="one is simulated"):
+        exported(first, tmp_path / "demo")
     unnamed = [make_survey(tmp_path / name, 10, CRACKS[: 1 * (name == "y")]) for name in "xy"]
     out = exported(*unnamed, make_survey(tmp_path / "empty", 0))
     assert len(json.loads((out / "cracks.geojson").read_bytes())["features"]) == 1

@@ -22,7 +22,7 @@ from crackline.road import (
 
 VERSION = 1
 MAX_BYTES = 64 * 2**20
-_VERTEX = np.dtype(("<f4", 3))
+VERTEX = np.dtype(("<f4", 3))
 Line = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 Count = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 Outcome = Literal["complete", "stopped", "interrupted"]
@@ -59,20 +59,20 @@ class PackedFragment(msgspec.Struct):
     vertices: bytes
 
     def __post_init__(self) -> None:
-        if len(self.vertices) % _VERTEX.itemsize or len(self.vertices) < 2 * _VERTEX.itemsize:
+        if len(self.vertices) % VERTEX.itemsize or len(self.vertices) < 2 * VERTEX.itemsize:
             raise ValueError("a fragment needs two or more whole vertices")
 
     @classmethod
     def of(cls, fragment: Fragment, first_line: int, scale: Scale) -> "PackedFragment":
         vertices = fragment.vertices - (0, first_line * scale.along_mm, 0)
-        return cls(fragment.piece, vertices.astype(_VERTEX.base).tobytes())
+        return cls(fragment.piece, vertices.astype(VERTEX.base).tobytes())
 
     def length_mm(self) -> float:
-        return path_length(np.frombuffer(self.vertices, _VERTEX)[:, :2])
+        return path_length(np.frombuffer(self.vertices, VERTEX)[:, :2])
 
     def unpack(self, first_line: int, scale: Scale) -> Fragment:
         offset = np.array([0, first_line * scale.along_mm, 0], float)
-        return Fragment(self.piece, np.frombuffer(self.vertices, _VERTEX) + offset)
+        return Fragment(self.piece, np.frombuffer(self.vertices, VERTEX) + offset)
 
 
 class FrameResult(msgspec.Struct, tag="frame"):

@@ -52,7 +52,7 @@ def start(
     chainage: Annotated[float | None, typer.Option(metavar="M", help="Where it starts.")] = None,
     rising: Annotated[bool | None, typer.Option("--rising/--falling", help="Its chainage.")] = None,
     next_listed: Annotated[
-        bool, typer.Option("--next", help="Take the first stretch that is left on the route list.")
+        bool, typer.Option("--next", help="Take the route list's first undriven road or gap.")
     ] = False,
     config: ConfigOption = None,
 ) -> None:

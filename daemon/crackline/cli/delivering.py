@@ -76,10 +76,8 @@ def export(
     from crackline.export import delivery
 
     configured, surveys = configure(config), surveys_among(surveys)
-    settings, listed = (
-        _settings(configured, section, units),
-        route_list(routes, surveys, configured),
-    )
+    settings = _settings(configured, section, units)
+    listed = route_list(routes, surveys, configured)
     with progress("Exporting", 1) as advance:
         lanes, warnings = delivery.export(surveys, out, settings, listed, section is None, advance)
     for warning in warnings:

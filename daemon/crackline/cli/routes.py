@@ -59,14 +59,14 @@ def _progress(config: "Config", file: Path | None, paths: list[Path]) -> "Progre
 
 
 def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route":
-    """Return the start of the first stretch that is left, on any lane that has these names."""
+    """Return the start of the first gap or undriven stretch, on any lane that has these names."""
     from crackline.rating.listed import lane_key
     from crackline.road import MAX_TEXT, Route
 
     wanted = lane_key(Route(name[:MAX_TEXT], direction[:MAX_TEXT], lane[:MAX_TEXT]))
     for each in _progress(config, None, []).lanes:
         pairs = zip(wanted, lane_key(each.route), strict=True)
-        if each.left and all(one == other or "" in (one, other) for one, other in pairs):
+        if each.next_route and all(one == other or "" in (one, other) for one, other in pairs):
             return each.next_route
     raise CracklineError("nothing of that is left to drive on the route list")
 

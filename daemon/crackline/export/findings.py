@@ -84,6 +84,7 @@ class Findings:
         driven_m = np.diff(listed_m.clip(*np.sort(run.chainage.at(run.ends_mm)))).sum()
         undriven_m = run.listed.length_m - driven_m
         seam_m = np.nanmax([0, *(apart_m(*seam) for seam in seams_of(run.parts))])
+        located = any(each.locator for each in run.runs)
         warnings = {
             "This survey is simulated. It describes no real road.": summary.simulated,
             "None of this road was inspected. That no cracks are listed says nothing of it.": (
@@ -103,9 +104,7 @@ class Findings:
             f"Ends of stretches keyed without a start: {unopened}. See the events.": unopened,
             f"{unseen_percent:.0f}% of the lane lay outside the image, and is missing data. "
             "Check the lane in rating.zones.": unseen_percent >= NOTABLE_PERCENT,
-            "There are no GNSS positions, so the map layers have no geometry.": not any(
-                each.locator for each in run.runs
-            ),
+            "There are no GNSS positions, so the map layers have no geometry.": not located,
             f"{say.distance(undriven_m)} of the listed lane lies beyond what was driven.": (
                 undriven_m >= MIN_LEFT_M
             ),

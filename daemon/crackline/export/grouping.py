@@ -6,27 +6,30 @@ from pathlib import Path
 from crackline.errors import CracklineError
 from crackline.rating.listed import lane_key
 from crackline.rating.run import has_road
-from crackline.road import Route
 from crackline.survey.database import reading
-from crackline.survey.reader import route_of
+from crackline.survey.reader import route_of, started_of
 
 
 def group_by_lane(surveys: list[Path]) -> tuple[list[list[Path]], list[str]]:
     """Return each lane's surveys, in order of name, and warnings."""
     lanes = defaultdict(list)
-    warnings, first_of = [], dict[tuple[str, ...], tuple[Route, Path]]()
+    warnings, first_of = [], dict[tuple[str, ...], tuple[Path, bool, bool]]()
     distinct = list({survey.resolve(): survey for survey in surveys}.values())
     for survey in distinct:
         with reading(survey) as database:
             if not has_road(database):
                 warnings.append(f"{survey} has no road in it yet")
                 continue
-            route = route_of(database)
-        other, other_survey = first_of.setdefault(lane_key(route), (route, survey))
-        if route.name and route.direction and route.rising != other.rising:
+            route, simulated = route_of(database), started_of(database).simulated
+        own = (survey, route.rising, simulated)
+        first, first_rising, first_simulated = first_of.setdefault(lane_key(route), own)
+        both = f"{first} and {survey} are both {route.title}"
+        if route.name and simulated != first_simulated:
+            raise CracklineError(f"{both}, but one is simulated; leave that one out")
+        if route.name and route.direction and route.rising != first_rising:
             raise CracklineError(
-                f"{other_survey} and {survey} are both {route.title}, but chainage rises in one "
-                "and falls in the other; put that right with `crackline edit`"
+                f"{both}, but chainage rises in one and falls in the other; "
+                "put that right with `crackline edit`"
             )
         if not route.name and len(distinct) > 1:
             warnings.append(f"{survey} has no route name, so no other run can stand in for it")

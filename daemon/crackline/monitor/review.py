@@ -56,21 +56,16 @@ class Review:
 
     def to_mm(self, points: Array) -> Array:
         """Return the stored (x, y) of each (line, column), kept within the image's width."""
-        x_mm = np.linspace(
-            0, self._started.width_px * self._scale.across_mm, self._started.width_px
-        )
+        width_px = self._started.width_px
+        x_mm = np.linspace(0, width_px * self._scale.across_mm, width_px)
         across_mm = np.interp(points[:, 1], self._scale.to_columns(x_mm), x_mm)
         return np.column_stack([across_mm, (points[:, 0] + 0.5) * self._scale.along_mm])
 
     def survey(self, _: Mapping[str, str]) -> object:
-        database, run = (
-            self._database,
-            Run(self._database, self._rating, self._folder, self._routes),
-        )
-        geometry, quality = (
-            geometry_of(self._started.width_px, self._scale, self._rating),
-            quality_of(run),
-        )
+        database = self._database
+        run = Run(database, self._rating, self._folder, self._routes)
+        geometry = geometry_of(self._started.width_px, self._scale, self._rating)
+        quality = quality_of(run)
         return {
             "summary": run.summary,
             "geometry": geometry,

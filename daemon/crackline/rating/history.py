@@ -45,7 +45,7 @@ def _described(edit: edits.Edit) -> tuple[str, int | None, int | None]:
         case edits.Sample():
             return f"Sampled {len(edit.sections)} sections with seed {edit.seed}", None, None
         case edits.AddEvent():
-            return f"Added {edit.kind} {edit.detail}".strip(), edit.line, None
+            return f"Added {edit.kind}", edit.line, None
         case edits.MoveEvent():
             return f"Moved {edit.kind}", edit.line, edit.to_line
         case edits.RemoveEvent():

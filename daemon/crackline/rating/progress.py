@@ -45,9 +45,10 @@ class LaneProgress:
     surveys: list[str]
 
     @property
-    def next_route(self) -> Route:
-        """The lane, starting where it is next to be driven."""
-        return replace(self.route, start_m=self.left[0].start_m) if self.left else self.route
+    def next_route(self) -> Route | None:
+        """The lane, from where it is next to be driven. What was excluded may well be again."""
+        starts_m = [each.start_m for each in self.left if each.reason != _REASONS[SET_ASIDE]]
+        return replace(self.route, start_m=starts_m[0]) if starts_m else None
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,7 @@ def parse_route_list(data: bytes) -> RouteList:
 
 
 @lru_cache(2)
-def _read(path: Path, _changed_ns: int) -> RouteList:
+def _read(path: Path, _version: tuple[int, int]) -> RouteList:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     try:
@@ -177,7 +177,8 @@ def _read(path: Path, _changed_ns: int) -> RouteList:
 
 
 def read_route_list(path: Path) -> RouteList:
-    return _read(path, path.stat().st_ctime_ns)
+    stat = path.stat()
+    return _read(path, (stat.st_ctime_ns, stat.st_size))
 
 
 def imported_list(*folders: Path | None) -> RouteList:

@@ -15,6 +15,7 @@ from crackline.rating.chainage import Chainage, Post
 from crackline.rating.choosing import choose_parts
 from crackline.rating.course import Course, Part
 from crackline.rating.coverage import GAP, Coverage, Missing
+from crackline.rating.events import Stretch
 from crackline.rating.lane import Lane
 from crackline.rating.run import CHUNK_MM, Run
 from crackline.rating.steps import NO_STEPS, Steps
@@ -103,7 +104,7 @@ class Stitched(Course):
         self.remarks |= {moved[e]: remark for e, remark in run.remarks.items() if e in moved}
         for each in run.stretches:
             if lines := _lines(part, each.first_line, each.stop_line):
-                self.stretches.append(replace(each, first_line=lines.start, stop_line=lines.stop))
+                self._add_stretch(replace(each, first_line=lines.start, stop_line=lines.stop))
         for gap in run.missing:
             if lines := _lines(part, gap.first_line, gap.stop_line):
                 lost = round(len(lines) * gap.lines / (gap.stop_line - gap.first_line))
@@ -111,6 +112,14 @@ class Stitched(Course):
                     replace(gap, first_line=lines.start, stop_line=lines.stop, lines=lost)
                 )
         return [replace(p, event=moved[p.event]) for p in run.chainage.posts if p.event in moved]
+
+    def _add_stretch(self, new: Stretch) -> None:
+        """One that two runs keyed, on either side of a seam, is one stretch."""
+        for number, old in enumerate(self.stretches):
+            if (old.kind, old.stop_line) == (new.kind, new.first_line):
+                self.stretches[number] = replace(old, stop_line=new.stop_line, closed=new.closed)
+                return
+        self.stretches.append(new)
 
     def _chainage(self, posts: list[Post]) -> Chainage:
         knots = [(part, _knots_mm(part, part.run.chainage.anchors_mm)) for part in self.parts]

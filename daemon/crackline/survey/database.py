@@ -22,7 +22,7 @@ def folder_of(survey: Path) -> Path:
 
 
 def surveys_in(folder: Path) -> list[Path]:
-    return sorted(path.parent for path in folder.glob(f"*/{FILE_NAME}"))
+    return sorted(path.parent for path in folder.glob(f"[!.]*/{FILE_NAME}"))
 
 
 def refuse_existing(folder: Path) -> None:
@@ -114,7 +114,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
             if version == 2:  # It lacks only new tables, so gigabytes need not be copied.
                 steps = _steps_from(version).replace("CREATE TABLE", "CREATE TEMP TABLE")
                 database.executescript(f"BEGIN; {steps}")
-            if version >= 2:
+            if version in (2, FORMAT_VERSION):
                 yield database
                 return
             with closing(sqlite3.connect("")) as copy:  # Reading never changes a survey.

@@ -12,7 +12,7 @@ import msgspec
 from crackline.errors import CracklineError
 from crackline.folders import is_held
 from crackline.road import EVENT_KIND, MAX_TEXT, stretch_and_edge
-from crackline.survey.database import SPOOL_FOLDER, reading, writing
+from crackline.survey.database import SPOOL_FOLDER, is_begun, writing
 from crackline.survey.edits import (
     MAX_FACTOR,
     MIN_FACTOR,
@@ -38,13 +38,14 @@ def editing(survey: Path) -> Iterator[sqlite3.Connection]:
         raise CracklineError(
             f"{survey.name} is still being surveyed or inspected; edit it when that is done"
         )
-    with reading(survey):  # Names what is no survey, before a file is made there.
-        pass
+    if not is_begun(survey):
+        raise CracklineError(f"{survey} is not a survey")
     try:
         with writing(survey) as database, database:
             yield database
     except sqlite3.Error as error:
-        raise CracklineError(f"cannot write the survey {survey}: {error}") from error
+        reason = str(error).replace("database is locked", "it is being read, as by an export")
+        raise CracklineError(f"cannot write the survey {survey}: {reason}") from error
 
 
 def _now_utc() -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.messages import PackedFragment
+from crackline.messages import VERTEX, PackedFragment
 from crackline.optics import Scale
 from crackline_kernels.array import Array
 
@@ -38,11 +38,10 @@ def insert_fragment(
 def unpack_all(blobs: Sequence[bytes], line: int) -> tuple[Array, Array]:
     """Return all the vertices, each measured from its own frame, and how many each blob holds."""
     try:
-        joined = b"".join(blobs)
-        vertices = PackedFragment(0, joined).unpack(0, Scale()).vertices
-        counts, spare = np.divmod(list(map(len, blobs)), len(joined) // len(vertices))
+        vertices = np.frombuffer(b"".join(blobs), VERTEX)
+        counts, spare = np.divmod(list(map(len, blobs)), VERTEX.itemsize)
         if not spare.any() and counts.min() >= 2 and np.abs(vertices).max() < MAX_VERTEX_MM:
-            return vertices, counts
+            return vertices.astype(float), counts
     except (TypeError, ValueError):
         pass
     raise CracklineError(f"the survey is damaged: a fragment after line {line} is unreadable")

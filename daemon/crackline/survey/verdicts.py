@@ -12,8 +12,7 @@ from itertools import groupby
 import numpy as np
 import shapely
 
-from crackline.messages import PackedFragment
-from crackline.optics import Scale
+from crackline.messages import VERTEX, PackedFragment
 from crackline.road import Fragment, runs
 from crackline.survey.edits import Draw, Edit, Reject, RejectArea, Restore, Retype, decode
 from crackline.survey.fragments import DRAWN, FRAGMENTS_PER_FRAME, insert_fragment
@@ -38,7 +37,7 @@ class _Verdict:
 
 
 def _vertices(blob: bytes) -> Array:
-    return PackedFragment(0, blob).unpack(0, Scale()).vertices
+    return np.frombuffer(blob, VERTEX).astype(float)
 
 
 def _lines(blobs: Iterable[bytes]) -> list[shapely.LineString]:

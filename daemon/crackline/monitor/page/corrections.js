@@ -5,15 +5,20 @@ import { on } from "./feed.js";
 import { amend, review } from "./review.js";
 
 const chainageOf = (line) => Number(review.ruler.chainageM(line).toFixed(3));
-const lineOf = (input) => Math.max(Math.round(review.ruler.line(input.valueAsNumber)), 0);
 const correction = (edits, note = "") => ({ type: "correct", edits, note });
 
+function lineOf(input) {
+  const line = Math.round(review.ruler.line(input.valueAsNumber)), { first_line, lines } = review.survey.strip;
+  if (!(line >= first_line - 1 && line <= first_line + lines + 1)) throw new Error("Give a chainage that is on this survey.");
+  return Math.min(Math.max(line, first_line), first_line + lines);
+}
+
 // A refusal is shown in the dialog, which stays open.
-async function submit(dialog, amendment, close = true) {
+async function submit(dialog, amendmentOf, close) {
   const error = dialog.querySelector(".error");
   error.textContent = "";
   try {
-    await amend(amendment);
+    await amend(amendmentOf());
     if (close) dialog.close();
   } catch ({ message }) {
     error.textContent = sentence(message);
@@ -32,7 +37,7 @@ export function connectDialog(buttonId, dialogId, fill, amendmentOf, close = tru
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    submit(dialog, amendmentOf(form.elements), close);
+    submit(dialog, () => amendmentOf(form.elements), close);
   });
 }
 
@@ -57,17 +62,14 @@ connectDialog("exclude", "excluding", (fields) => {
 
 function action(text, dialog, amendmentOf) {
   const button = Object.assign(element("button", "", text), { type: "button" });
-  button.addEventListener("click", () => {
-    const amendment = amendmentOf();
-    if (amendment) submit(dialog, amendment, false);
-  });
+  button.addEventListener("click", () => submit(dialog, amendmentOf, false));
   return button;
 }
 
 function eventRow({ line, kind, detail }, unclosed) {
-  const at = Object.assign(element("input"), { type: "number", step: "any", required: true, ariaLabel: "Chainage in metres" });
+  const at = Object.assign(element("input"), { type: "number", step: "any", ariaLabel: "Chainage in metres" });
   at.value = unclosed ? "" : chainageOf(line);
-  const button = (text, edit) => action(text, $("eventing"), () => at.reportValidity() && correction([{ kind, ...edit() }]));
+  const button = (text, edit) => action(text, $("eventing"), () => correction([{ kind, ...edit() }]));
   const buttons = unclosed ? [button("Close", () => ({ type: "add_event", line: lineOf(at) }))] : [
     button("Move", () => ({ type: "move_event", line, to_line: lineOf(at) })),
     button("Remove", () => ({ type: "remove_event", line })),
@@ -86,7 +88,7 @@ connectDialog("edit-events", "eventing", (fields) => {
   showEvents();
 }, (fields) => correction([{
   type: "add_event", kind: fields.kind.value.trim().toLowerCase().replaceAll(" ", "_"), line: lineOf(fields.at), detail: fields.detail.value,
-}]), false);
+}], fields.detail.value), false);
 
 function showLog() {
   $("log-rows").replaceChildren(...review.survey.edits.toReversed().map((edit) => {

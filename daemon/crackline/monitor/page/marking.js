@@ -68,5 +68,6 @@ addEventListener("keydown", (event) => {
   if (document.body.dataset.view !== "review" || !review.tool || !isShortcut(event)) return;
   if (event.key === "Escape") useTool(null);
   if (event.key === "Enter" && review.tool === "draw") $("sketching").requestSubmit();
-  if (event.key === "Backspace") redraw(points.pop());
+  if (event.key === "Backspace") points.pop();
+  redraw();
 });
