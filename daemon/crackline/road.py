@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import numpy as np
 
 from crackline_kernels.array import Array
 
 POST = "reference_post"  # The kind of event that corrects chainage.
+EVENT_KIND = r"[a-z][a-z0-9_]{0,39}"
 MAX_TEXT = 200
 MAX_CHAINAGE_M = 10_000_000
 
@@ -85,6 +86,20 @@ class Event:
 
 
 Note = Fix | Event
+Edge = Literal["start", "end"]
+
+
+def kind_of_edge(stretch: str, edge: Edge) -> str:
+    """A stretch is stored as two events, such as `bridge_start` and `bridge_end`."""
+    return f"{stretch}_{edge}"
+
+
+def stretch_and_edge(kind: str) -> tuple[str, Edge | None]:
+    """Undo `kind_of_edge`. An event at a point keeps its kind, and has no edge."""
+    stretch, _, edge = kind.rpartition("_")
+    if stretch and edge in get_args(Edge):
+        return stretch, cast(Edge, edge)
+    return kind, None
 
 
 @dataclass(frozen=True)
@@ -102,6 +117,12 @@ class Route:
             raise ValueError(f"a route's name, direction and lane take {MAX_TEXT} characters each")
         if not abs(self.start_m) <= MAX_CHAINAGE_M:
             raise ValueError(f"the starting chainage must be within {MAX_CHAINAGE_M:,} m")
+
+    @property
+    def title(self) -> str:
+        return ", ".join(
+            filter(None, (self.name, self.direction, self.lane and f"lane {self.lane}"))
+        )
 
 
 @dataclass(frozen=True)
