@@ -15,11 +15,11 @@ from hypothesis import settings
 from PIL import Image
 
 from crackline.assembly import Assembler
-from crackline.cli.surveying import frame_message
 from crackline.detection.backend import choose_backend
 from crackline.detection.settings import DetectionSettings
 from crackline.messages import SurveyStarted
 from crackline.optics import Scale
+from crackline.outcomes import frame_message
 from crackline.pipeline import Outcome
 from crackline.road import Frame
 from crackline.simulation import SimulatedCrack, SimulatedRoad, paint_crack

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from crackline.assembly import Assembler
 from crackline.calibration import Converter
-from crackline.cli.surveying import frame_message
 from crackline.optics import Scale
+from crackline.outcomes import frame_message
 from crackline.pipeline import Outcome
 from crackline.road import Event, Location, Stamp
 from crackline.sources import Missing, Standstill, lines_in

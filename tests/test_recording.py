@@ -11,9 +11,9 @@ import pytest
 from mcap.reader import make_reader
 from PIL import Image
 
-from crackline.cli.surveying import frame_message
 from crackline.errors import CracklineError
 from crackline.optics import Scale
+from crackline.outcomes import frame_message
 from crackline.pipeline import Pipeline
 from crackline.recording.reader import RecordingSource
 from crackline.recording.segment import read_entries

@@ -14,7 +14,8 @@ import pytest
 from mcap.reader import make_reader
 
 from crackline.calibration import Calibration
-from crackline.cli.surveying import Crew, Drive
+from crackline.cli.crew import Crew
+from crackline.cli.surveying import Drive, drive_survey
 from crackline.clock import boot_id
 from crackline.config import load_config
 from crackline.logger.child import Logger, logger_for
@@ -58,13 +59,13 @@ def made(tmp_path_factory):
     road, config = save_frames(folder / "road", ROAD), load_config(folder / "config.yaml")
     crackline("replay", road, "--survey", folder / "calm", "--config", folder / "config.yaml")
     crew, source, stop = Crew(config, Calibration(), 800), FolderSource(road), Event()
-    worker, inspect = crew._workers[0], crew._workers[0].inspect
+    worker, inspect = crew.workers[0], crew.workers[0].inspect
     worker.inspect = lambda frame: inspect(frame) if frame.first_line % 1500 == 0 else None
     with (
         logger_for(folder / "hurried") as logger,
         closing(OpenSurvey(folder / "hurried", logger, crew.started(source, 0, Route()))) as survey,
     ):
-        crew.drive(survey, Drive(source, source.items(), 0, stop, record=True))
+        drive_survey(crew, survey, Drive(source, source.items(), 0, stop, record=True))
         survey.end("complete", Event(), 60)
     return folder
 

@@ -7,7 +7,7 @@ from threading import Event
 
 from crackline.cabin.console import Console
 from crackline.cabin.optical import set_up_picture
-from crackline.cli.surveying import Crew
+from crackline.cli.crew import Crew
 from crackline.config import Config
 from crackline.doctor import examine, save_report
 from crackline.sources.camera.parked import run_free

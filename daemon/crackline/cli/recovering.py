@@ -7,7 +7,8 @@ from threading import Event
 
 from crackline.calibration import Calibration
 from crackline.cli.common import progress
-from crackline.cli.surveying import Crew
+from crackline.cli.crew import Crew
+from crackline.cli.surveying import inspect_pending
 from crackline.config import Config, stored_config
 from crackline.errors import CracklineError
 from crackline.logger.child import logger_for
@@ -59,7 +60,7 @@ def recover_survey(
             return
         try:
             if survey.ledger.pending_frames:
-                problem = _crew_of(survey, config).inspect_pending(survey, stop)
+                problem = inspect_pending(_crew_of(survey, config), survey, stop)
                 if problem and survey.ledger.pending_frames:
                     raise CracklineError(problem)
         finally:

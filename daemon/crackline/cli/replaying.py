@@ -11,8 +11,9 @@ from threading import Event
 from crackline.cabin.console import Vehicle
 from crackline.calibration import Calibration
 from crackline.cli.common import Quit, progress, stop_on_signal
+from crackline.cli.crew import Crew
 from crackline.cli.monitoring import cabin_for
-from crackline.cli.surveying import Crew, Drive
+from crackline.cli.surveying import Drive, drive_survey
 from crackline.clock import Clock
 from crackline.config import Config
 from crackline.drawing import fragment_mask
@@ -161,7 +162,7 @@ class Replay:
                 if cabin:
                     cabin.await_page(stop)
                 drive = Drive(source, items, first_line, stop, self.record, mode)
-                figures = crew.drive(survey, drive, cabin.console if cabin else None)
+                figures = drive_survey(crew, survey, drive, cabin.console if cabin else None)
                 outcome: Outcome = "stopped" if stop.is_set() else "complete"
                 survey.end(outcome, quit)
             finished(figures, stop)

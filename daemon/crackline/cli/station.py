@@ -16,8 +16,9 @@ from crackline.cabin.console import NOTICE_S, Console, Order
 from crackline.cabin.feed import Alert
 from crackline.cli.checking import check_vehicle, show_camera
 from crackline.cli.common import Quit, new_survey_folder
+from crackline.cli.crew import Crew
 from crackline.cli.settling import Settler, unsettled_in
-from crackline.cli.surveying import Crew, Drive
+from crackline.cli.surveying import Drive, drive_survey
 from crackline.doctor import last_report
 from crackline.errors import CracklineError
 from crackline.gnss.receiver import Receiver
@@ -185,7 +186,7 @@ class Station:
         if self._plan.seconds:
             timer.start()
         drive = Drive(source, items(), source.first_line, stop, record, "live")
-        figures = self._crew.drive(survey, drive, self._console)
+        figures = drive_survey(self._crew, survey, drive, self._console)
         self._end(survey, "complete")
         return figures
 

@@ -38,9 +38,9 @@ def run(
     from crackline.bus import socket_folder
     from crackline.cabin.console import Console, Vehicle
     from crackline.calibration import Calibration
+    from crackline.cli.crew import Crew
     from crackline.cli.guarding import after_a_hang, guarded
     from crackline.cli.station import Plan, Station
-    from crackline.cli.surveying import Crew
     from crackline.gnss.receiver import Receiver
     from crackline.road import speed_kmh
     from crackline.survey.database import is_begun

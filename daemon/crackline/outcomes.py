@@ -1,0 +1,27 @@
+"""Turns what became of a frame into its message for the survey."""
+
+from crackline.messages import FrameResult, PackedFragment
+from crackline.optics import Scale
+from crackline.pipeline import Outcome
+from crackline.road import Gap
+
+
+def frame_message(outcome: Outcome, scale: Scale) -> FrameResult:
+    frame, inspection, first = outcome.frame, outcome.inspection, outcome.frame.first_line
+    message = FrameResult(first, frame.lines, frame.own_gaps(), [], stamps=list(frame.stamps))
+    message.location, message.recorded = outcome.location, outcome.location is not None
+    if inspection:
+        message.gaps = inspection.gaps
+        message.fragments = [PackedFragment.of(each, first, scale) for each in inspection.fragments]
+        message.profile = inspection.profile.astype("<f2").tobytes()
+        message.markings = inspection.markings
+        message.selected_share = inspection.selected_share
+        message.detect_ms = sum(inspection.stage_ms.values())
+    elif outcome.location:
+        message.state = "pending"
+    else:
+        estimated = any(gap.estimated for gap in message.gaps)
+        detail = "neither inspected nor recorded in time"
+        message.state = "lost"
+        message.gaps = [Gap(first, frame.lines, "overload", detail, estimated)]
+    return message
