@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,6 +15,30 @@ from crackline.survey.reader import FRAMES_ON, span_of
 from crackline_kernels.array import Array
 
 CACHED_FRAMES = 4  # A frame and its neighbours.
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Where some lines and their margins are recorded. Reading it takes no database."""
+
+    own: range
+    with_margins: range
+    width_px: int
+    locations: dict[range, Location]  # Of each frame's lines, in order.
+
+    @classmethod
+    def of(cls, database: sqlite3.Connection, own: range, margin_lines: int) -> "Excerpt":
+        (width_px,) = database.execute("SELECT width_px FROM survey").fetchone()
+        span = span_of(database)
+        top = min(max(own.start - margin_lines, span.start), own.start)
+        end = max(min(own.stop + margin_lines, span.stop), own.stop)
+        rows = database.execute(
+            "SELECT first_line, first_line + lines, segment, start_byte, stop_byte"
+            f" FROM frames JOIN locations USING (first_line) WHERE {FRAMES_ON} ORDER BY 1",
+            {"start": top, "stop": end},
+        )
+        locations = {range(first, stop): Location(*place) for first, stop, *place in rows}
+        return cls(own, range(top, end), width_px, locations)
 
 
 class Scan:
@@ -33,27 +57,41 @@ class Scan:
 
     def frame(self, database: sqlite3.Connection, own: range, margin_lines: int = 0) -> Frame:
         """Return these lines between margins. What the recording lacks is a `not_recorded` gap."""
-        (width_px,) = database.execute("SELECT width_px FROM survey").fetchone()
-        span = span_of(database)
-        top = min(max(own.start - margin_lines, span.start), own.start)
-        end = max(min(own.stop + margin_lines, span.stop), own.stop)
-        pixels, gaps, line = np.zeros((end - top, width_px), np.uint8), list[Gap](), top
-        for first, lines, *location in database.execute(
-            "SELECT first_line, lines, segment, start_byte, stop_byte"
-            f" FROM frames JOIN locations USING (first_line) WHERE {FRAMES_ON} ORDER BY 1",
-            {"start": top, "stop": end},
-        ).fetchall():
-            if found := self._read(first, Location(*location)):
+        return self._assemble(Excerpt.of(database, own, margin_lines))
+
+    def missing_segment(self, excerpt: Excerpt) -> Path | None:
+        """A file that has only been moved must not be taken for lost road."""
+        paths = (segment_path(self._survey, each.segment) for each in excerpt.locations.values())
+        return next((path for path in paths if not path.exists()), None)
+
+    def as_on_the_road(self, excerpt: Excerpt) -> Frame | None:
+        """Return one whole frame as the detectors got it, or None if its recording is damaged."""
+        own, location = excerpt.own, excerpt.locations.get(excerpt.own)
+        if not (found := location and self._read(own.start, location)):
+            return None
+        pixels, gaps = found
+        if not pixels.size:  # Deep in a gap, a frame may be far too long to hold.
+            return Frame(own.start, len(own), pixels, 0, tuple(gaps))
+        return self._assemble(excerpt)
+
+    def _assemble(self, excerpt: Excerpt) -> Frame:
+        own, top, end = excerpt.own, excerpt.with_margins.start, excerpt.with_margins.stop
+        pixels, gaps, line = np.zeros((end - top, excerpt.width_px), np.uint8), list[Gap](), top
+        for lines, location in excerpt.locations.items():
+            first = lines.start
+            if found := self._read(first, location):
                 gaps += [Gap(line, first - line, "not_recorded")] * (first > line) + found[1]
                 part = found[0][max(top - first, 0) : end - first]
                 pixels[max(first - top, 0) :][: len(part)] = part
-                line = first + lines
+                line = lines.stop
         gaps += [Gap(line, end - line, "not_recorded")] * (end > line)
         whole = Frame(top, end - top, pixels, 0, tuple(gaps))
+        for gap in (gaps := whole.own_gaps()):
+            pixels[gap.first_line - top : gap.stop_line - top] = 0  # JPEG leaves ripples there.
         return replace(
             whole,
             first_line=own.start,
             lines=len(own),
             lines_before=own.start - top,
-            gaps=tuple(whole.own_gaps()),
+            gaps=tuple(gaps),
         )

@@ -9,9 +9,8 @@ from crackline.errors import CracklineError
 from crackline.logger.client import OpenSurvey
 from crackline.messages import FrameLocated
 from crackline.pipeline import Inspector, Outcome
-from crackline.recording.format import segment_path
-from crackline.recording.scan import Scan
-from crackline.road import Frame, Gap
+from crackline.recording.scan import Excerpt, Scan
+from crackline.road import Frame
 from crackline.survey.database import reading
 from crackline.survey.reader import FRAMES_ON
 
@@ -68,11 +67,7 @@ class CatchUp:
         return self.road_ended or line >= end
 
     def _read(self, database: sqlite3.Connection, own: range, margin_lines: int) -> Frame | None:
-        query = f"SELECT segment FROM frames NATURAL JOIN locations WHERE {FRAMES_ON}"
-        span = {"start": own.start - margin_lines, "stop": own.stop + margin_lines}
-        for (segment,) in database.execute(query, span):
-            path = segment_path(self._survey.folder, segment)
-            if not path.exists():
-                raise CracklineError(f"{path} is missing; put it back, or give --accept-loss")
-        frame = self._scan.frame(database, own, margin_lines)
-        return None if frame.own_gaps() == [Gap(own.start, len(own), "not_recorded")] else frame
+        excerpt = Excerpt.of(database, own, margin_lines)
+        if path := self._scan.missing_segment(excerpt):
+            raise CracklineError(f"{path} is missing; put it back, or give --accept-loss")
+        return self._scan.as_on_the_road(excerpt)
