@@ -18,7 +18,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 )
 
 
-def _command(arguments, cwd, environment, outputs):
+def _command(arguments, cwd, environment, outputs, first):
     from crackline.cli import main
 
     os.chdir(cwd)
@@ -27,13 +27,16 @@ def _command(arguments, cwd, environment, outputs):
     for descriptor, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT), descriptor)
     sys.argv[1:] = arguments
+    if first:
+        first()
     main()
 
 
-def run_forked(arguments, timeout, cwd="."):
+def run_forked(arguments, timeout, cwd=".", first=None):
+    """`first` is called in the fork, before the command."""
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder) / name for name in ("out", "err")]
-        setting = (Path(cwd).absolute(), dict(os.environ), outputs)
+        setting = (Path(cwd).absolute(), dict(os.environ), outputs, first)
         process = _SERVER.Process(target=_command, args=(arguments, *setting))
         process.start()
         try:

@@ -1,14 +1,18 @@
 """Roads, surveys and commands for tests."""
 
 import json
+import pkgutil
+import signal
 import sqlite3
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
-from functools import cache, reduce
+from functools import cache, partial, reduce
+from itertools import count
 from operator import xor
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import settings
@@ -104,7 +108,7 @@ def save_frames(folder, road, lines=500, name="frame{}.pgm"):
 
 def crackline(*arguments, code=0, **options):
     words = list(map(str, arguments))
-    if options.keys() <= {"cwd"}:
+    if options.keys() <= {"cwd", "first"}:
         result = run_forked(words, 280, **options)
     else:
         result = subprocess.run(
@@ -154,3 +158,25 @@ def nmea_track(fixes, speed_m_s=25, interval_s=1, start_s=86_390, without=()):
         text += sentence(f"GNRMC,{clock},A,{place},{knots:.4f},90.0,{utc:%d%m%y},,,D")
         text += sentence(f"GNGGA,{clock},{place},2,11,0.8,100.0,M,47.0,M,,")
     return text
+
+
+def contents(folder):
+    """Every file's bytes and every folder, by its name within this one."""
+    paths = folder.rglob("*")
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in paths}
+
+
+def _die_at(function, call):
+    real, calls = pkgutil.resolve_name(function), count(1)
+
+    def dying(*arguments, **options):
+        if next(calls) == call:
+            signal.raise_signal(signal.SIGKILL)
+        return real(*arguments, **options)
+
+    patch(function, dying).start()
+
+
+def killed_at(function, call, *arguments):
+    """Run a command that gets SIGKILL as a function, by its dotted name, has this call."""
+    crackline(*arguments, code=-signal.SIGKILL, first=partial(_die_at, function, call))

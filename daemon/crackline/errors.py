@@ -7,3 +7,13 @@ class CracklineError(Exception):
 
 class NotYetError(CracklineError):
     """The request is sound, and may succeed later."""
+
+
+class FatalError(CracklineError):
+    """A command that has several surveys to do need not try the next."""
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

@@ -1,5 +1,6 @@
 """Locks, syncs and names folders. The kernel drops a lock when its holder dies."""
 
+import errno
 import fcntl
 import os
 import time
@@ -46,8 +47,26 @@ def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some network and FUSE file systems cannot sync a folder.
+            raise
     finally:
         os.close(descriptor)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Whatever happens, the file is as it was or has all of the new data."""
+    partial = partial_of(path)
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    sync_folder(path.parent)
+
+
+def partial_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.partial")
 
 
 def name_of(folder: Path) -> str:

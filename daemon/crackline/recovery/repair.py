@@ -46,7 +46,8 @@ def _read_back(survey: OpenSurvey, number: int, logged: dict[int, Location], per
             survey.send(FrameLocated(first, location))
     for first in sorted(unseen):
         survey.send(FrameLocated(first, None))
-    if stop_byte and not is_finished(path):
+    # A reprocessed survey links to its original's recording, which is not its to change.
+    if stop_byte and not is_finished(path) and not path.parent.is_symlink():
         finish(path, stop_byte)
 
 

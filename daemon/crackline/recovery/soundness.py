@@ -11,20 +11,33 @@ from crackline.survey.reader import Summary
 from crackline.survey.spool import spooled
 
 
-def problems_of(survey: Path, database: sqlite3.Connection, summary: Summary) -> list[str]:
-    """This reads no frames. `recover --verify` does."""
+def pending_frames(database: sqlite3.Connection) -> int:
+    (count,) = database.execute("SELECT count(*) FROM frames WHERE state = 'pending'").fetchone()
+    return int(count)
+
+
+def pending_road(database: sqlite3.Connection, summary: Summary) -> list[str]:
+    return [f"{summary.pending_m:.3f} m is pending"] if pending_frames(database) else []
+
+
+def loose_ends(survey: Path, summary: Summary) -> list[str]:
+    """Why the database of a survey that nobody is working on may lack some of what was acquired."""
     problems = []
-    (pending,) = database.execute("SELECT count(*) FROM frames WHERE state = 'pending'").fetchone()
-    if pending:
-        problems.append(f"{summary.pending_m:.3f} m is pending")
-    if is_held(survey / SPOOL_FOLDER):
-        return problems  # The rest is in motion.
     if summary.outcome == "open":
         problems.append("it was cut short")
     elif unlogged_m := summary.gap_m_by_cause.get("not_logged"):
         problems.append(f"{unlogged_m:.3f} m was never logged")
     if waiting := sum(not isinstance(b, SurveyStarted | SurveyEnded) for b in spooled(survey)):
         problems.append(f"{waiting} messages are still in its spool")
+    return problems
+
+
+def problems_of(survey: Path, database: sqlite3.Connection, summary: Summary) -> list[str]:
+    """This reads no frames. `recover --verify` does."""
+    problems = pending_road(database, summary)
+    if is_held(survey / SPOOL_FOLDER):
+        return problems  # The rest is in motion.
+    problems += loose_ends(survey, summary)
     if (survey / SCAN_FOLDER).exists():  # Results are often kept without any recording.
         sizes = database.execute("SELECT segment, max(stop_byte) FROM locations GROUP BY 1")
         paths = ((segment_path(survey, number), size) for number, size in sizes)

@@ -1,0 +1,72 @@
+"""Takes many surveys, each to a folder of its own name, and carries on past one that fails."""
+
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+
+import typer
+from rich.markup import escape
+
+from crackline.cli.common import progress
+from crackline.errors import CracklineError, FatalError, explained
+from crackline.folders import name_of
+from crackline.progress import Progress
+from crackline.survey.database import FILE_NAME
+
+
+def _place(folder: Path) -> tuple[int, int]:
+    """This sees through links, bind mounts and letter case."""
+    found = folder.stat()
+    return found.st_dev, found.st_ino
+
+
+def _lineage(folder: Path) -> list[Path]:
+    """Return a folder and those above it, as far as they exist."""
+    real = Path(os.path.realpath(folder))
+    return [each for each in (real, *real.parents) if each.exists()]
+
+
+def targets_of(surveys: list[Path], parent: Path) -> dict[Path, Path]:
+    """Refuse, before any work, whatever would put two surveys in one place."""
+    if parent.exists() and not parent.is_dir():
+        raise CracklineError(f"{parent} is not a folder")
+    named: dict[str, Path] = {}
+    for given in surveys:
+        survey = given.parent if given.name == FILE_NAME else given
+        name = survey.resolve().name if survey.name in ("", "..") else survey.name
+        if os.path.realpath(named.setdefault(name, survey)) != os.path.realpath(survey):
+            raise CracklineError(f"{named[name]} and {survey} share a name; take them separately")
+    taken = {_place(survey): survey for survey in named.values() if (survey / FILE_NAME).exists()}
+    for name in named:
+        for folder in _lineage(parent / name):
+            if inside := taken.get(_place(folder)):
+                raise CracklineError(
+                    f"{parent / name} is the survey {inside}, or inside it; give another folder"
+                )
+    return {survey: parent / name for name, survey in named.items()}
+
+
+def for_each(targets: dict[Path, Path], work: Callable[[Path, Path, Progress], None]) -> None:
+    """Exit with 1 if any failed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it, too, tidies up.
+    failures = 0
+    for number, (survey, target) in enumerate(targets.items(), 1):
+        which = f"{name_of(target)} ({number} of {len(targets)})"
+        try:
+            if not (survey / FILE_NAME).is_file():
+                raise CracklineError(f"{survey} is not a survey: it has no {FILE_NAME}")
+            work(survey, target, _labelled(which))
+        except FatalError:
+            raise
+        except (CracklineError, OSError) as error:
+            typer.echo(f"crackline: {explained(error)}", err=True)
+            failures += 1
+    if failures and len(targets) > 1:
+        raise CracklineError(f"{failures} of the {len(targets)} surveys are not done")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _labelled(which: str) -> Progress:
+    return lambda doing, total: progress(f"{doing} {escape(which)}", total)
