@@ -1,0 +1,1 @@
+"""Copying surveys off the vehicle, and freeing its disk."""
