@@ -1,0 +1,1 @@
+"""Inspecting recorded surveys again with another model, on a Dask cluster."""

@@ -1,0 +1,44 @@
+"""What workers are asked to do. They only read segments, so a job can be repeated or lost."""
+
+from pathlib import Path
+
+from crackline.errors import CracklineError
+from crackline.messages import FrameResult, SurveyStarted
+from crackline.outcomes import frame_message
+from crackline.pipeline import Outcome
+from crackline.recording.format import RecordedFrame
+from crackline.recording.scan import Excerpt, Scan
+from crackline.recording.segment import read_entries
+from crackline.reprocessing.workshop import Workshop
+from crackline.road import Location
+
+
+def describe_detector(started: SurveyStarted, workshop: Workshop) -> tuple[int, str]:
+    """Return the margin that frames need, in lines, and the backend's name."""
+    detector, backend = workshop.detector(started)
+    return detector.margin_lines, backend
+
+
+def locate_frames(segment: Path, _: Workshop) -> dict[range, Location]:
+    locations = {}
+    for entry in read_entries(segment):
+        if entry and isinstance(frame := entry.message, RecordedFrame):
+            lines = range(frame.first_line, frame.first_line + frame.lines)
+            locations[lines] = Location(int(segment.stem), entry.start_byte, entry.stop_byte)
+    return locations
+
+
+def inspect_frames(
+    survey: Path, started: SurveyStarted, excerpts: list[Excerpt], workshop: Workshop
+) -> dict[range, FrameResult | None]:
+    """A frame whose recording is damaged has no result."""
+    (detector, _), scan = workshop.detector(started), Scan(survey)
+    results: dict[range, FrameResult | None] = {}
+    for excerpt in excerpts:
+        frame = scan.as_on_the_road(excerpt)
+        # Asked after the reading, so that a share that drops out is not taken for damage.
+        if path := scan.missing_segment(excerpt):
+            raise CracklineError(f"{path} is missing; workers need the surveys at the same paths")
+        outcome = Outcome(frame, detector.inspect(frame)) if frame else None
+        results[excerpt.own] = frame_message(outcome, detector.scale) if outcome else None
+    return results

@@ -1,0 +1,80 @@
+"""Reprocesses one survey. Workers inspect its frames, and this process alone writes the result."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from crackline.errors import CracklineError
+from crackline.messages import FrameResult
+from crackline.progress import Progress
+from crackline.recording.format import segment_numbers, segment_path
+from crackline.recording.scan import Excerpt
+from crackline.recovery.soundness import pending_frames
+from crackline.reprocessing import jobs
+from crackline.reprocessing.cluster import Cluster
+from crackline.reprocessing.result import result_of
+from crackline.road import Location
+from crackline.survey.reader import started_of
+from crackline.survey.reinspection import Reinspection
+
+# About a second's work. A job also reads its two neighbours, so a shorter one would read more.
+FRAMES_PER_JOB = 10
+_log = logging.getLogger(__name__)
+
+
+def _locate(original: Path, survey: Reinspection, cluster: Cluster, progress: Progress) -> None:
+    """Read the segments that the database knows nothing of. In format 1, that is all of them."""
+    unknown = sorted(set(segment_numbers(original)) - survey.located_segments())
+    with progress("Reading", len(unknown)) as advance:
+
+        def take(locations: dict[range, Location]) -> None:
+            survey.locate(locations)
+            advance(1)
+
+        cluster.run((partial(jobs.locate_frames, segment_path(original, n)) for n in unknown), take)
+    survey.give_up_unlocated()
+
+
+def _batches(survey: Reinspection, margin_lines: int) -> Iterator[list[Excerpt]]:
+    excerpts = (Excerpt.of(survey.database, own, margin_lines) for own in survey.pending())
+    while batch := list(islice(excerpts, FRAMES_PER_JOB)):
+        yield batch
+
+
+def _inspect(original: Path, survey: Reinspection, cluster: Cluster, progress: Progress) -> None:
+    started, described = started_of(survey.database), list[tuple[int, str]]()
+    with progress("Inspecting", pending_frames(survey.database)) as advance:
+        cluster.run([partial(jobs.describe_detector, started)], described.append)
+        ((margin_lines, backend),) = described
+        survey.name_backend(backend)
+
+        def take(results: dict[range, FrameResult | None]) -> None:
+            for own, result in results.items():
+                if result:
+                    survey.add_frame(result)
+                else:
+                    damage = "%s: lines %d to %d are damaged. They become a gap."
+                    _log.warning(damage, original, own.start, own.stop)
+                    survey.give_up([own], "its part of the recording is damaged")
+            advance(len(results))
+
+        inspect = partial(jobs.inspect_frames, original, started)
+        cluster.run((partial(inspect, batch) for batch in _batches(survey, margin_lines)), take)
+
+
+def reprocess_survey(original: Path, result: Path, cluster: Cluster, progress: Progress) -> None:
+    """Each frame is committed as it comes, so a later call goes on from wherever this one ends."""
+    original = original.absolute()  # Workers have a working directory of their own.
+    try:
+        with result_of(original, result, cluster.recipe) as work_left:
+            if work_left:
+                with closing(Reinspection(result)) as survey:
+                    _locate(original, survey, cluster, progress)
+                    _inspect(original, survey, cluster, progress)
+                    survey.end(*survey.database.execute("SELECT outcome FROM survey").fetchone())
+    except sqlite3.Error as error:
+        raise CracklineError(f"cannot make {result} from {original}: {error}") from error

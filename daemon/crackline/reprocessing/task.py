@@ -1,0 +1,46 @@
+"""How a job travels to a worker and back, whatever that worker has installed."""
+
+import pickle
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Generic, TypeVar
+
+from crackline.errors import CracklineError, explained
+from crackline.reprocessing.recipe import Recipe
+from crackline.reprocessing.workshop import ModelWantedError, Workshop
+
+Result = TypeVar("Result")
+Job = Callable[[Workshop], Result]
+
+
+def perform(release: str, packed: bytes) -> bytes:
+    """Every release must keep this name and signature. A failure is returned as the result."""
+    try:
+        if (here := version("crackline")) != release:
+            raise CracklineError(f"it has crackline {here}, not {release}")
+        job, workshop = pickle.loads(packed)
+        result = job(workshop)
+    except ModelWantedError as wanted:
+        result = wanted
+    except Exception as error:  # CuPy, TensorRT and ONNX Runtime each raise their own kinds.
+        why = explained(error) if isinstance(error, CracklineError | OSError) else repr(error)
+        result = CracklineError(f"a worker on {socket.gethostname()} failed: {why}")
+    return pickle.dumps(result)
+
+
+@dataclass(frozen=True)
+class Task(Generic[Result]):
+    """Unpickling it performs it, so Dask is given only `pickle.loads` and bytes.
+
+    A Dask worker shuts down when it is sent a task that it cannot unpickle by itself.
+    """
+
+    job: Job[Result]
+    recipe: Recipe
+    model_contents: dict[str, bytes] | None = None
+
+    def __reduce__(self) -> tuple[Callable[[str, bytes], bytes], tuple[str, bytes]]:
+        workshop = Workshop(self.recipe, self.model_contents)
+        return perform, (self.recipe.release, pickle.dumps((self.job, workshop)))
