@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
+import numpy as np
 import psutil
 import pytest
 from distributed import Client
@@ -20,16 +22,26 @@ from crackline.detection.models import SHIPPED, Models, model_files
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
 from crackline.folders import Lock
-from crackline.recording.scan import Scan
+from crackline.optics import Scale
+from crackline.outcomes import frame_message
+from crackline.pipeline import Outcome
+from crackline.recording.reader import RecordingSource
+from crackline.recording.scan import Excerpt, Scan
+from crackline.recording.settings import RecordingSettings
+from crackline.recording.writer import SegmentWriter
 from crackline.reprocessing import rerun, task
 from crackline.reprocessing.cluster import JOBS_PER_THREAD, Cluster
 from crackline.reprocessing.recipe import Recipe
+from crackline.sources import Missing
 from crackline.survey import database
+from crackline.survey.writer import SurveyWriter
 from helpers import (
+    STARTED,
     contents,
     cracked_road,
     crackline,
     crackline_json,
+    frames_of,
     killed_at,
     nmea_track,
     query,
@@ -158,6 +170,28 @@ def test_a_local_cluster_gives_the_cracks_of_a_replay_and_keeps_all_else(made, o
     assert (result / "scan").readlink() == original / "scan"
     with database.reading(result) as connection:
         assert Scan(result).frame(connection, range(500)).pixels.all()
+
+
+def test_a_job_reads_the_pixels_that_a_replay_does_and_none_deep_in_a_gap(tmp_path):
+    road = [ROAD[:1203], Missing(20_001, "camera_away", "", estimated=True), ROAD[:1000]]
+    started, frames = msgspec.structs.replace(STARTED, width_px=400), frames_of(road, 500, 400)
+    jpeg = RecordingSettings(compression="jpeg")
+    with (
+        closing(SurveyWriter(tmp_path, started)) as writer,
+        closing(SegmentWriter(tmp_path, started, 500, jpeg)) as scan,
+    ):
+        for frame in frames:
+            location = scan.add_frame(frame, pending=True)
+            writer.add_frame(frame_message(Outcome(frame, None, location), Scale()))
+    replayed = frames_of(RecordingSource(sorted(tmp_path.glob("scan/*")), "").items(), 500, 400)
+    pixels = {frame.first_line: frame.pixels for frame in replayed}
+    assert max(frame.lines for frame in frames) > 10_000
+    with database.reading(tmp_path) as connection:
+        for frame in frames:
+            own = range(frame.first_line, frame.first_line + frame.lines)
+            read = Scan(tmp_path).as_on_the_road(Excerpt.of(connection, own, 128))
+            expected = pixels[own.start] if frame.pixels.size else frame.pixels
+            assert np.array_equal(read.pixels, expected)
 
 
 def test_a_local_cluster_listens_on_loopback_alone():

@@ -81,6 +81,8 @@ def _begin(original: Path, result: Path, recipe: Recipe) -> None:
                 survey.forget_segments(missing)
     except CracklineError as error:  # The user knows nothing of the draft.
         raise CracklineError(str(error).replace(str(draft), str(original))) from error
+    if (draft / f"{FILE_NAME}-wal").exists():  # Without it, the file has the old cracks still.
+        raise CracklineError(f"cannot write {result}; its disk may be full")
     with (draft / FILE_NAME).open("rb") as file:
         os.fsync(file.fileno())
     (draft / FILE_NAME).replace(result / FILE_NAME)
