@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS ?= test
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: setup demo test lint gpu-check endurance faults soak train lock
+.PHONY: setup demo test lint gpu-check endurance faults soak figures train lock
 
 setup: $(INSTALLED)
 
@@ -43,16 +43,20 @@ faults: setup
 soak: setup
 	$(BIN)/python tests/soak.py $(SOAK_OPTIONS)
 
+# DATA holds the validation sets crackls315 and nha12d, and DRIVE is the standard drive.
+figures: setup
+	$(BIN)/python tests/figures.py $(DATA) $(DRIVE) $(FIGURES_OPTIONS)
+
 # The recipe of the shipped weights. DATA holds the four sets that docs/model-card.md names.
 MODELS ?= build/models
 train:
 	$(if $(DATA),,$(error give the training sets' folder, as in: make train DATA=data/train))
 	$(MAKE) setup EXTRAS=train
-	$(BIN)/crackline train --out $(MODELS) $(TRAIN_OPTIONS) \
-	    $(DATA)/crackls315 --share 0.70 --mm-per-px 1 \
+	$(BIN)/crackline train --scratch --held-back 0 --out $(MODELS) $(TRAIN_OPTIONS) \
+	    $(DATA)/crackls315 --share 0.64 --mm-per-px 1 \
 	    $(DATA)/cracktree260 --share 0.14 --mm-per-px 1 \
-	    $(DATA)/crack500 --share 0.09 --mm-per-px 0.5 \
-	    $(DATA)/nha12d --share 0.07 --mm-per-px 2
+	    $(DATA)/crack500 --share 0.08 --mm-per-px 0.5 \
+	    $(DATA)/nha12d --share 0.14 --mm-per-px 2
 
 lock:
 	echo 'torch==2.13.0' | uv pip compile pyproject.toml --constraint - --universal --quiet \

@@ -75,7 +75,7 @@ recording:
 detection:
   method: refined            # refined, or paper.
   device: auto               # auto, cpu or gpu. With gpu, a GPU that cannot be used is an error.
-  models: null               # A folder from `crackline train`. null: the shipped models.
+  models: null               # A folder from `train` or `calibrate threshold`. null: the shipped models.
   surface: auto              # auto, asphalt or concrete. In concrete, sawn joints are not cracks.
 
   imagery:                   # When a 64 mm strip of a line shows no pavement.
@@ -85,8 +85,9 @@ detection:
     max_unusable_width_share: 0.1   # A line with more such strips than this is a gap.
 
   refined:                   # Scores and evidence run from 0 to 1.
-    select_above: 0.95       # The pre-selector's score that selects a 64 mm tile,
-    select_row_above: 0.55   # and the score that does so in the middle of three such in a row.
+    select_above: 0.9        # The pre-selector's score that selects a 16 mm tile,
+    select_row_above: 0.2    # the score that does so in a row with selected ones,
+    rim_above: 0.9           # and the score that also selects the tiles around it.
     follow_above: 0.45       # Evidence at a tile's edge that selects the next tile.
     vote_above: 0.2          # Evidence that takes part in voting.
     crack_above: 0.6         # Evidence that is crack without votes.

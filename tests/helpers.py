@@ -21,6 +21,8 @@ from PIL import Image
 from crackline.assembly import Assembler
 from crackline.detection.backend import choose_backend
 from crackline.detection.settings import DetectionSettings
+from crackline.drawing import draw_paths
+from crackline.images import write_png
 from crackline.messages import SurveyStarted
 from crackline.optics import Scale
 from crackline.outcomes import frame_message
@@ -180,3 +182,14 @@ def _die_at(function, call):
 def killed_at(function, call, *arguments):
     """Run a command that gets SIGKILL as a function, by its dotted name, has this call."""
     crackline(*arguments, code=-signal.SIGKILL, first=partial(_die_at, function, call))
+
+
+def labelled_set(folder):
+    """Four images with a crack each, beside their masks."""
+    for n in range(4):
+        ends, mask = np.array([(50, 100 + 30 * n), (470, 400.0)]), np.zeros((500, 520), np.uint8)
+        draw_paths(mask, [ends], (1,), 1)
+        grey = with_crack(sound_road(500, 520), *ends, width_mm=2 + n)
+        write_png(folder / "images" / f"{n}.png", grey)
+        write_png(folder / "masks" / f"{n}.png", mask)
+    return folder

@@ -1,4 +1,4 @@
-"""`detect`, `evaluate`, `bench` and `train`, as processes."""
+"""`detect`, `evaluate` and `bench`, as processes."""
 
 import json
 
@@ -7,22 +7,15 @@ import pytest
 from PIL import Image
 
 from crackline.benchmark.baselines import ALEXNET, paper_blocks
-from crackline.detection.models import SHIPPED, Models, model_files
-from crackline.drawing import draw_paths
-from crackline.images import read_mask, write_png
+from crackline.detection.models import SHIPPED, model_files
+from crackline.images import read_mask
 from crackline_calibration.scoring import Score
-from helpers import crackline, crackline_json, save_frames, sound_road, with_crack
+from helpers import crackline, crackline_json, labelled_set, save_frames, sound_road
 
 
 @pytest.fixture
 def labelled(tmp_path):
-    for n in range(4):
-        ends, mask = np.array([(50, 100 + 30 * n), (470, 400.0)]), np.zeros((500, 520), np.uint8)
-        draw_paths(mask, [ends], (1,), 1)
-        grey = with_crack(sound_road(500, 520), *ends, width_mm=2 + n)
-        write_png(tmp_path / "set" / "images" / f"{n}.png", grey)
-        write_png(tmp_path / "set" / "masks" / f"{n}.png", mask)
-    return tmp_path / "set"
+    return labelled_set(tmp_path / "set")
 
 
 @pytest.mark.parametrize("method", ["refined", "paper"])
@@ -40,6 +33,7 @@ def test_evaluate_scores_what_detect_writes(labelled, tmp_path, method):
     assert evaluated["f1_2px"] == score.summary()["f1_2px"]
     assert evaluated["recall_2px"] > 0.9
     assert evaluated["block_recall"] > 0.8
+    assert evaluated["centreline_kept"] > 0.95
 
 
 def test_detect_names_bad_images_and_does_the_rest(labelled, tmp_path):
@@ -86,36 +80,3 @@ def test_the_alexnet_file_is_its_source_text():
 
 def test_the_shipped_models_are_under_10_mb():
     assert sum(path.stat().st_size for path in model_files(SHIPPED)) < 10e6
-
-
-def test_train_writes_a_model_that_detect_can_use(labelled, tmp_path):
-    pytest.importorskip("torch")
-    crackline("train", labelled, "--out", tmp_path / "own", "--steps", 3, "--no-transfer")
-    for own, shipped in zip(model_files(tmp_path / "own"), model_files(SHIPPED), strict=True):
-        assert own.read_bytes() != shipped.read_bytes()
-    assert Models.load(tmp_path / "own").threshold.constant != 0
-    (tmp_path / "config.yaml").write_text("detection: {models: own}")
-    result = crackline("detect", labelled / "images", "--config", tmp_path / "config.yaml")
-    assert len(result.stdout.splitlines()) == 4
-
-
-def test_interrupted_training_resumes_exactly(labelled, tmp_path, monkeypatch):
-    pytest.importorskip("torch")
-    from crackline_calibration.training import fit
-    from crackline_calibration.training.samples import LabelledSet, Sampler
-
-    def train(folder, advance):
-        folder.mkdir(exist_ok=True)
-        fit.fit("selector", Sampler([LabelledSet(labelled)]), folder, 6, False, advance)
-        return (folder / "selector.onnx").read_bytes()
-
-    def until_a_checkpoint(_):
-        if (tmp_path / "broken" / "selector.checkpoint").exists():
-            raise InterruptedError
-
-    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 3)
-    with pytest.raises(InterruptedError):
-        train(tmp_path / "broken", until_a_checkpoint)
-    advanced = []
-    assert train(tmp_path / "broken", advanced.append) == train(tmp_path / "whole", float)
-    assert advanced == [3, 1, 1, 1]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from crackline.calibration import Calibration, Lens
-from crackline.detection.models import MANIFEST, SHIPPED, Models, model_files, write_manifest
+from crackline.detection.models import MANIFEST, SHIPPED, Models, model_files
 from crackline.detection.settings import ThresholdModel
 from crackline.drawing import draw_paths
 from crackline.errors import CracklineError
@@ -18,7 +18,7 @@ from crackline.optics import FlatField, Scale
 from crackline.survey.rejections import set_rejected
 from crackline_calibration.labels import open_set
 from crackline_calibration.labels.prelabels import sample_frames
-from crackline_calibration.model_folder import start_folder
+from crackline_calibration.model_folder import start_folder, write_threshold
 from helpers import crackline, query, save_frames, sound_road, with_crack
 
 WIDTH_PX, FRAME_LINES, ALONG_MM = 640, 400, 1.25
@@ -152,7 +152,7 @@ def test_calibrate_threshold_writes_a_whole_model_folder(tmp_path):
     pytest.importorskip("sklearn")
     labelled, out = cracked_set(tmp_path / "set", 600), tmp_path / "models" / "own"
     start_folder(tmp_path / "blind", Models.load())
-    write_manifest(tmp_path / "blind", ThresholdModel())
+    write_threshold(tmp_path / "blind", ThresholdModel())
     (tmp_path / "config.yaml").write_text("{surveys: surveys, detection: {models: blind}}")
     options = ("--out", out, "--config", tmp_path / "config.yaml")
     printed = crackline("calibrate", "threshold", labelled, *options).stdout

@@ -40,7 +40,10 @@ class Score:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
 
-    def add(self, label: Array, prediction: Array) -> None:
+    def add(self, label: Array, prediction: Array, known: Array | None = None) -> None:
+        """Only the pixels that are `known` count, if that is given."""
+        known = np.ones(label.shape, bool) if known is None else known
+        label, prediction = label * known, prediction * known
         counts, truth, line = self._counts, thinned(label), thinned(prediction)
         to_label, to_line = _distance(label > 0), _distance(line)
         for px in TOLERANCES_PX:
@@ -53,7 +56,7 @@ class Score:
         ):
             counts[name] += int(np.count_nonzero(pixels))
             counts[f"{name} length"] += _length_px(pixels)
-        counts["clear"] += int(np.count_nonzero(to_label > CLEAR_PX))
+        counts["clear"] += int(np.count_nonzero(known & (to_label > CLEAR_PX)))
         counts["images"] += 1
         if line.any():
             cracks = cv2.connectedComponents(truth.astype(np.uint8))[1]
@@ -69,6 +72,9 @@ class Score:
         self._counts["crack blocks"] += int(np.count_nonzero(cracked))
         self._counts["found blocks"] += int(np.count_nonzero(cracked & selected))
 
+    def add_kept(self, centreline_px: int) -> None:
+        self._counts["kept"] += centreline_px
+
     def summary(self) -> dict[str, float]:
         counts = self._counts
         scores: dict[str, float] = {"images": counts["images"]}
@@ -80,6 +86,7 @@ class Score:
         scores["length_ratio"] = _share(counts["line length"], counts["truth length"])
         scores["pieces_per_crack"] = _share(counts["pieces"], counts["cracks"])
         scores["false_m_per_50m2"] = 50_000 * _share(counts["false length"], counts["clear"])
+        scores["centreline_kept"] = _share(counts["kept"], counts["truth"])
         scores["block_recall"] = _share(counts["found blocks"], counts["crack blocks"])
         scores["block_accuracy"] = _share(counts["right blocks"], counts["blocks"])
         return {name: round(value, 3) for name, value in scores.items()}

@@ -2,17 +2,23 @@
 
 constexpr int CELL_PX = 32;
 constexpr float CLIP_CONTRASTS = 6.0f;
+constexpr float DARK_FROM = -2.2f, DARK_TO = -0.5f, REST_SHARE = 0.06f;
+
+__device__ int darkest_of_four(const unsigned char* at, int width) {
+    return min(min((int)at[0], (int)at[width]), min((int)at[1], (int)at[width + 1]));
+}
 
 // One thread per line of a cell.
 extern "C" __global__ void cell_moments(const unsigned char* canvas, int* moments, int height,
-                                        int cells_across) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= height * cells_across) return;
+                                        int cells_across, int darkest) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x, step = darkest ? 2 : 1;
+    if (i >= height * cells_across || i / cells_across % step) return;
     int sum = 0, squares = 0;
-    for (int x = 0; x < CELL_PX; ++x) {
-        const int grey = canvas[i * CELL_PX + x];
-        sum += grey;
-        squares += grey * grey;
+    for (int x = 0; x < CELL_PX; x += step) {
+        const unsigned char* at = canvas + i * CELL_PX + x;
+        const int grey = darkest ? darkest_of_four(at, cells_across * CELL_PX) : at[0];
+        sum += step * step * grey;
+        squares += step * step * grey * grey;
     }
     int* cell = moments + 2 * (i / cells_across / CELL_PX * cells_across + i % cells_across);
     atomicAdd(cell, sum);
@@ -55,19 +61,23 @@ __device__ float interpolate(const float* map, int cells_across, Between row, Be
 // One thread per window pixel.
 extern "C" __global__ void cut_windows(const unsigned char* canvas, const float* contrast,
                                        const int* origins, float* windows, int count, int height,
-                                       int width, int step, int canvas_height, int canvas_width) {
+                                       int width, int step, int canvas_height, int canvas_width,
+                                       int darkest) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= count * height * width) return;
     const int n = i / (height * width);
     const int y = min(max(origins[2 * n] + i / width % height * step, 0), canvas_height - step);
     const int x = origins[2 * n + 1] + i % width * step;
     const unsigned char* at = canvas + y * canvas_width + x;
-    const float grey =
-        step == 1 ? at[0] : (at[0] + at[1] + at[canvas_width] + at[canvas_width + 1]) * 0.25f;
+    const float grey = step == 1 ? at[0]
+                       : darkest ? darkest_of_four(at, canvas_width)
+                                 : (at[0] + at[1] + at[canvas_width] + at[canvas_width + 1]) * 0.25f;
     const int cells_across = canvas_width / CELL_PX;
     const Between row = between_cells(y, step, canvas_height / CELL_PX);
     const Between column = between_cells(x, step, cells_across);
     const float level = interpolate(contrast, cells_across, row, column);
     const float gain = interpolate(contrast + 1, cells_across, row, column);
-    windows[i] = fminf(fmaxf((grey - level) * gain, -CLIP_CONTRASTS), CLIP_CONTRASTS);
+    const float value = fminf(fmaxf((grey - level) * gain, -CLIP_CONTRASTS), CLIP_CONTRASTS);
+    const float dark = fminf(fmaxf(value, DARK_FROM), DARK_TO) - DARK_TO;
+    windows[i] = darkest && step == 2 ? REST_SHARE * value + dark : value;
 }

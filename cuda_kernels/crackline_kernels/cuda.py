@@ -86,9 +86,10 @@ class CudaDevice:
         arrays = (raw, darks, gains, rows, columns, canvas)
         self._launch("balance.balance", canvas.size, *arrays, raw.shape[1], *canvas.shape)
 
-    def cell_moments(self, canvas: Array, moments: Array) -> None:
+    def cell_moments(self, canvas: Array, darkest: bool, moments: Array) -> None:
         height, across = len(canvas), moments.shape[1]
-        self._launch("blocks.cell_moments", height * across, canvas, moments, height, across)
+        sizes = (height, across, darkest)
+        self._launch("blocks.cell_moments", height * across, canvas, moments, *sizes)
 
     def block_histograms(
         self, canvas: Array, origins: Array, size_px: int, histograms: Array
@@ -97,9 +98,15 @@ class CudaDevice:
         self._launch("blocks.block_histograms", threads, canvas, origins, histograms, *sizes)
 
     def cut_windows(
-        self, canvas: Array, contrast: Array, origins: Array, step: int, windows: Array
+        self,
+        canvas: Array,
+        contrast: Array,
+        origins: Array,
+        step: int,
+        darkest: bool,
+        windows: Array,
     ) -> None:
-        sizes = (len(origins), *windows.shape[2:], step, *canvas.shape)
+        sizes = (len(origins), *windows.shape[2:], step, *canvas.shape, darkest)
         self._launch("blocks.cut_windows", windows.size, canvas, contrast, origins, windows, *sizes)
 
     def threshold_grey(

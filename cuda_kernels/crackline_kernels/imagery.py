@@ -6,22 +6,22 @@ from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 
 USABLE, BLACK, SATURATED, BLANK, FLAT = range(5)
+MOST_STRIP_PX = 256  # So that 16 bits hold its sums, which is twice as fast.
 FLAT_SHARE = 0.125  # Of the least texture. Not even sensor noise is left.
 
 
 @compiled
-def _total(pixels: Array, start: int, stop: int) -> int:
-    total = np.int32(0)
+def _totals(
+    line: Array, beside: Array, other: Array, start: int, stop: int
+) -> tuple[int, int, int]:
+    """Return the sum of some pixels, and of their differences from each of two more lines."""
+    total = across = along = np.uint16(0)
     for x in range(np.uint64(start), np.uint64(stop)):  # Unsigned, so that it vectorises.
-        total = np.int32(total + pixels[x])
-    return int(total)
-
-
-@compiled
-def _differences(first: Array, second: Array, out: Array) -> None:
-    for x in range(len(first)):
-        a, b = first[x], second[x]
-        out[x] = max(a, b) - min(a, b)
+        here, left, above = line[x], beside[x], other[x]
+        total = np.uint16(total + here)
+        across = np.uint16(across + np.uint8(max(here, left) - min(here, left)))
+        along = np.uint16(along + np.uint8(max(here, above) - min(here, above)))
+    return int(np.int64(total)), int(np.int64(across)), int(np.int64(along))
 
 
 @compiled
@@ -35,17 +35,20 @@ def classify_strips(raw: Array, limits: Array, lag: int, faults: Array) -> None:
     height, width = raw.shape
     strips = faults.shape[1]
     edges = np.arange(strips + 1) * width // strips
-    across, along = np.zeros(width, np.uint8), np.zeros(width, np.uint8)
     for y in range(height):
-        line, other = raw[y], y - lag if y >= lag else min(y + lag, height - 1)
-        _differences(line[lag:], line, across[lag:])
-        _differences(line, raw[other], along)
+        other = y - lag if y >= lag else min(y + lag, height - 1)
+        line, above = raw[y], raw[other]
+        rest, above_rest = line[lag:], above[lag:]
         for strip in range(strips):
             left, right = edges[strip], edges[strip + 1]
-            total, count = np.float32(_total(line, left, right)), np.float32(right - left)
-            texture = _total(across, left, right)
-            if other != y:
-                texture = min(texture, _total(along, left, right))
+            grey, across, along = _totals(
+                rest, line, above_rest, max(left - lag, 0), max(right - lag, 0)
+            )
+            if left < lag:  # The first pixels have none to their left.
+                first = _totals(line, line, above, left, min(lag, right))
+                grey, along = grey + first[0], along + first[2]
+            total, count = np.float32(grey), np.float32(right - left)
+            texture = across if other == y else min(across, along)
             if total < limits[0] * count:
                 faults[y, strip] = BLACK
             elif total > limits[1] * count:

@@ -26,8 +26,14 @@ class Scale:
 
     def to_pixels(self, points_mm: Array, first_line: int = 0) -> Array:
         """Return (column, row) on an image that starts at `first_line`."""
-        rows = points_mm[:, 1] / self.along_mm - (first_line + 0.5)
-        return np.column_stack([self.to_columns(points_mm[:, 0]), rows])
+        points_px = np.empty((len(points_mm), 2))
+        points_px[:, 0] = self.to_columns(points_mm[:, 0])
+        points_px[:, 1] = points_mm[:, 1] / self.along_mm - (first_line + 0.5)
+        return points_px
+
+    def pitch_mm(self, points_mm: Array) -> Array:
+        """Return a pixel's size across and along the road, around some points."""
+        return np.array([self.across_mm, self.along_mm], float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +46,10 @@ class LensScale(Scale):
         inside = np.clip(x_mm, 0, self.edges_mm[-1])
         columns = np.interp(inside, self.edges_mm, np.arange(len(self.edges_mm)))
         return np.asarray(columns + (x_mm - inside) / self.across_mm - 0.5)
+
+    def pitch_mm(self, points_mm: Array) -> Array:
+        left, right = self.to_columns(points_mm[:, 0].mean() + np.array([-0.5, 0.5]))
+        return np.array([1 / (right - left), self.along_mm])
 
 
 @dataclass(frozen=True)

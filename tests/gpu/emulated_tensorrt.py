@@ -6,6 +6,7 @@ from functools import wraps
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import onnxruntime
 
 __version__ = "emulated"
@@ -40,10 +41,14 @@ class Logger(_Recorded):
 class INetworkDefinition:
     model = None
 
+    @property
+    def num_inputs(self):
+        return len(onnx.load_from_string(self.model).graph.input)
+
 
 class IOptimizationProfile(_Recorded):
     def set_shape(self, name, smallest, usual, largest):
-        self.limits = smallest, largest
+        self.limits[name] = smallest, largest
 
 
 class IBuilderConfig(_Recorded):
@@ -73,7 +78,9 @@ class Builder(_Recorded):
         return INetworkDefinition()
 
     def create_optimization_profile(self):
-        return IOptimizationProfile()
+        profile = IOptimizationProfile()
+        profile.limits = {}
+        return profile
 
     def create_builder_config(self):
         return IBuilderConfig()
@@ -98,28 +105,34 @@ class ICudaEngine(_Recorded):
     def create_execution_context(self):
         context = IExecutionContext()
         context.session = onnxruntime.InferenceSession(self.model)
-        context.limits, context.addresses = self.limits, {}
+        context.limits, context.shapes, context.addresses = self.limits, {}, {}
         return context
 
 
-def _at(address, shape):
-    return np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_float)), shape)
+def _at(address, shape, name):
+    kind = ctypes.c_int32 if name == "neighbours" else ctypes.c_float
+    return np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(kind)), shape)
+
+
+def _output(context):
+    shapes, addresses = context.shapes, context.addresses
+    inputs = {name: _at(addresses[name], shapes[name], name) for name in context.limits}
+    return context.session.run(None, inputs)[0]
 
 
 class IExecutionContext(_Recorded):
     def set_input_shape(self, name, shape):
-        self.shape = shape
-        return all(low <= n <= high for n, low, high in zip(shape, *self.limits, strict=True))
+        self.shapes[name] = shape
+        return all(low <= n <= high for n, low, high in zip(shape, *self.limits[name], strict=True))
 
     def get_tensor_shape(self, name):
-        one = np.zeros((1, *self.shape[1:]), np.float32)
-        return (self.shape[0], *self.session.run([name], {"grey": one})[0].shape[1:])
+        return _output(self).shape
 
     def set_tensor_address(self, name, address):
         self.addresses[name] = address
         return address % 256 == 0
 
     def execute_async_v3(self, stream):
-        (output,) = self.session.run(None, {"grey": _at(self.addresses["grey"], self.shape)})
-        _at(self.addresses["probability"], output.shape)[...] = output
+        output = _output(self)
+        _at(self.addresses["probability"], output.shape, "probability")[...] = output
         return stream != 0

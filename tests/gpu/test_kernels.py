@@ -82,10 +82,13 @@ def test_balance(same, shape, pitch):
 
 
 @pytest.mark.parametrize("cells", [(1, 1), (3, 5), (2, 17)])
-def test_cell_moments(same, cells):
+@pytest.mark.parametrize("darkest", [False, True])
+def test_cell_moments(same, cells, darkest):
     canvas = grey((32 * cells[0], 32 * cells[1]))
-    moments = same("cell_moments", canvas, np.zeros((*cells, 2), np.int32))
+    moments = same("cell_moments", canvas, darkest, np.zeros((*cells, 2), np.int32))
     corner = canvas[-32:, -32:].astype(int)
+    if darkest:
+        corner = corner.reshape(16, 2, 16, 2).min(axis=(1, 3)).repeat(4)
     assert moments[-1, -1].tolist() == [corner.sum(), (corner**2).sum()]
 
 
@@ -96,11 +99,12 @@ def test_block_histograms(same):
 
 
 @pytest.mark.parametrize(("step", "size"), [(1, (112, 112)), (1, (7, 33)), (2, (48, 41))])
-def test_cut_windows(same, step, size):
+@pytest.mark.parametrize("darkest", [False, True])
+def test_cut_windows(same, step, size, darkest):
     contrast = np.float32(rng.uniform((100, 0.02), (150, 0.1), (3, 5, 2)))
     origins, windows = ints([[-56, 8], [0, 0], [41, 48]]), np.zeros((3, 1, *size), np.float32)
-    windows = same("cut_windows", grey((96, 160)), contrast, origins, step, windows)
-    assert 1 < windows.std() < 6
+    windows = same("cut_windows", grey((96, 160)), contrast, origins, step, darkest, windows)
+    assert 0.5 < windows.std() < 6
 
 
 def test_threshold_grey(same):

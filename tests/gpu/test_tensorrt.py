@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crackline.detection.backend import ENGINE_SHAPES, choose_backend
+from crackline.detection.backend import choose_backend, engine_shapes
 from crackline.detection.engines import Shapes, TensorRtNetwork, build_plan, engine_cache
-from crackline.detection.models import NETWORKS, SHIPPED, model_path
+from crackline.detection.models import DESIGN, NETWORKS, SHIPPED, model_path
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
 from crackline_kernels.cuda import CudaDevice
@@ -41,7 +41,8 @@ def run_selector(trt, side=32):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_the_real_builder_takes_the_shipped_model(name):
     real = pytest.importorskip("tensorrt_rtx")
-    assert len(build_plan(real, model_path(SHIPPED, name, half=True), ENGINE_SHAPES[name])) > 10_000
+    shapes = engine_shapes(name, DESIGN)
+    assert len(build_plan(real, model_path(SHIPPED, name, half=True), shapes)) > 10_000
 
 
 def test_the_real_parser_names_a_bad_file(tmp_path):
@@ -121,6 +122,7 @@ def test_our_calls_match_the_real_bindings(trt, tmp_path, major):
         "Logger.WARNING",
         "NetworkDefinitionCreationFlag.STRONGLY_TYPED",
         "OnnxParser.num_errors",
+        "INetworkDefinition.num_inputs",
     ):
         assert name in real["names"]
     assert len({(owner, name) for owner, name, _ in trt.calls}) == 18

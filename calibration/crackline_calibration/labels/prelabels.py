@@ -55,7 +55,8 @@ def sample_frames(surveys: list[Path], count: int, seed: int) -> list[Sampled]:
 def _linestrip(fragment: Fragment, corner_mm: Array) -> Shape:
     line = shapely.LineString(fragment.vertices[:, :2] - corner_mm).simplify(STRAY_MM)
     points = [(round(x, 1), round(y, 1)) for x, y in shapely.get_coordinates(line).tolist()]
-    return Shape("crack", points, "linestrip", description="model-made")
+    maker = "model-made" if fragment.piece >= 0 else "drawn in review"
+    return Shape("crack", points, "linestrip", description=maker)
 
 
 def write_prelabel(frame: Sampled, folder: Path) -> Outcome:

@@ -1,24 +1,32 @@
 """Changes to a training crop: drawn cracks, things that are not cracks, and other cameras."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from crackline.drawing import coverage, distance_to_path, meander
+from crackline_calibration.training.crop import AREA, KNOWN, LINE, Crop, encode
 from crackline_kernels.array import Array
 
 WIDEST_CRACK_PX = 46.0
 
 
-def band_allowance_px(width_px: float | Array) -> Array:
-    """How much wider the target band is for a wide crack, whose centre is less certain."""
-    return np.asarray(np.clip(np.asarray(width_px) / 10 - 0.5, 0, 2.5))
-
-
-def _cloud(rng: Generator, size: int, grain_px: float) -> Array:
+def cloud(rng: Generator, size: int, grain_px: float) -> Array:
     knots = max(round(size / grain_px), 2)
     noise = rng.standard_normal((knots, knots), np.float32)
     return cv2.resize(noise, (size, size), interpolation=cv2.INTER_CUBIC)
+
+
+@cache
+def _noise_bank() -> Array:
+    return np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
+
+
+def _noise(rng: Generator, size: int) -> Array:
+    top, left = rng.integers(len(_noise_bank()) - size, size=2)
+    return _noise_bank()[top : top + size, left : left + size]
 
 
 def _heading(rng: Generator) -> float:
@@ -30,17 +38,21 @@ def _across(rng: Generator, size: int) -> Array:
     """Signed distance from a random straight line."""
     heading = _heading(rng)
     x = np.arange(size, dtype=np.float32) - np.float32(rng.uniform(0.1, 0.9) * size)
-    return np.asarray(x * np.cos(heading) + x[:, None] * np.sin(heading), np.float32)
+    return np.asarray(x * np.float32(np.cos(heading)) + x[:, None] * np.float32(np.sin(heading)))
 
 
-def add_crack(rng: Generator, grey: Array, distance: Array, straight_share: float) -> None:
-    size = len(grey)
-    width = float(np.exp(rng.uniform(0, np.log(WIDEST_CRACK_PX))))
-    if rng.random() < 0.2:
+def _darken(crop: Crop, share: Array) -> None:
+    crop.grey *= 1 - share
+
+
+def add_crack(rng: Generator, crop: Crop, narrowest_px: float) -> None:
+    grey, size = crop.grey, len(crop.grey)
+    width = float(np.exp(rng.uniform(np.log(narrowest_px), np.log(WIDEST_CRACK_PX))))
+    if rng.random() < 0.12:
         width = rng.uniform(25, WIDEST_CRACK_PX)
-    roughness = 0 if rng.random() < straight_share else rng.uniform(0.2, 1.0)
+    roughness = 0 if rng.random() < 0.3 else rng.uniform(0.1, 1.0)
     through, heading = rng.uniform(0.25, 0.75, 2) * size, _heading(rng)
-    back = size if rng.random() < 0.75 else 10
+    back = size if rng.random() < 0.65 else rng.uniform(10, 60)
     halves = [
         meander(rng, through, heading + turn, length, roughness)
         for turn, length in ((np.pi, back), (0, size))
@@ -49,60 +61,86 @@ def add_crack(rng: Generator, grey: Array, distance: Array, straight_share: floa
     if width > 4:  # A crack cannot wiggle more finely than it is wide.
         path = cv2.GaussianBlur(path, (1, 0), 0, sigmaY=width / 8, borderType=cv2.BORDER_REPLICATE)
     to_path = distance_to_path(grey.shape, path)
-    ragged = rng.uniform(0, 0.3) * (rng.random() < 0.75)
-    widths = width * (1 + ragged * _cloud(rng, size, 25 + width))
-    widths += ragged * min(width, 10) * _cloud(rng, size, 5)
+    widths = np.full_like(grey, width)
+    if rng.random() < 0.7:
+        ragged = rng.uniform(0, 0.3)
+        widths += ragged * width * cloud(rng, size, 25 + width)
+        widths += ragged * min(width, 10) * cloud(rng, size, 5)
     inside = coverage(to_path, np.maximum(widths, 0.5))
     if rng.random() < 0.5:
         inside = cv2.GaussianBlur(inside, (0, 0), rng.uniform(0.4, 0.7 + width / 25))
-    level = rng.uniform(0.05, 0.45 if width < 2.5 else 0.65)
-    texture = rng.choice([0, rng.random(), 1])
+    if width < 8 and roughness and rng.random() < 0.4:  # Dust fills a crack here and there.
+        inside *= np.clip(0.9 + 0.5 * cloud(rng, size, rng.uniform(8, 30)), 0.1, 1)
+    level = rng.uniform(0.05, 0.5 if width < 2.5 else 0.65)
+    texture = float(rng.choice([0, rng.random(), 1]))
     floor = level * (texture * grey + (1 - texture) * grey.mean())
     grey += (floor - grey) * inside
-    np.minimum(distance, to_path - band_allowance_px(width), out=distance)
+    planes = encode(to_path, width, to_path - width / 2)
+    for plane, drawn in zip((LINE, AREA), planes, strict=True):
+        np.minimum(crop.labels[..., plane], drawn, out=crop.labels[..., plane])
+    crop.labels[..., KNOWN][to_path < width / 2 + 4] = 255
 
 
-def add_marking(rng: Generator, grey: Array, distance: Array) -> None:
-    size = len(grey)
-    edge = np.abs(_across(rng, size)) + rng.uniform(0, 1.5) * _cloud(rng, size, 5)
-    paint = coverage(edge, rng.uniform(50, 160))
+def add_marking(rng: Generator, crop: Crop) -> None:
+    grey, size = crop.grey, len(crop.grey)
+    across = _across(rng, size)
+    width = rng.uniform(50, 160)
+    if rng.random() < 0.25:  # A double line, with a strip of dark road between.
+        across = np.abs(across) - width / 2 - rng.uniform(30, 60)
+    paint = coverage(np.abs(across) + rng.uniform(0, 1.5) * cloud(rng, size, 5), width)
     if rng.random() < 0.3:
         paint *= _across(rng, size) > 0
-    paint *= np.clip(distance / 3 - 1, 0, 1) * rng.uniform(0.4, 1)
+    if rng.random() < 0.4:  # Worn.
+        paint *= np.clip(cloud(rng, size, rng.uniform(3, 10)) + rng.uniform(0.8, 2.2), 0, 1)
+    paint *= np.minimum(crop.labels[..., AREA] * np.float32(0.4), 1) * rng.uniform(0.4, 1)
     grey += (grey.mean() * rng.uniform(1.4, 2.3) - grey) * paint
 
 
-def add_shadow(rng: Generator, grey: Array) -> None:
-    size = len(grey)
-    edge = _across(rng, size) + rng.uniform(0, 20) * (rng.random() < 0.5) * _cloud(rng, size, 70)
-    if rng.random() < 0.3:
-        edge = rng.uniform(45, 90) - np.abs(edge)
-    grey *= 1 - rng.uniform(0.15, 0.65) * np.clip(edge / rng.uniform(1, 20) + 0.5, 0, 1)
+def add_shadow(rng: Generator, crop: Crop) -> None:
+    size, kind = len(crop.grey), rng.random()
+    edge = _across(rng, size) + rng.uniform(0, 20) * (rng.random() < 0.5) * cloud(rng, size, 70)
+    softness_px = rng.uniform(1, 20)
+    if kind < 0.3:  # A pole's.
+        edge = rng.uniform(38, 90) - np.abs(edge)
+    elif kind < 0.55:  # A tree's.
+        edge, softness_px = 25 * cloud(rng, size, rng.uniform(40, 110)), rng.uniform(8, 30)
+    _darken(crop, rng.uniform(0.15, 0.65) * np.clip(edge / softness_px + 0.5, 0, 1))
 
 
-def add_stains(rng: Generator, grey: Array) -> None:
-    stains = np.zeros_like(grey)
+def add_stains(rng: Generator, crop: Crop) -> None:
+    stains, long = np.zeros_like(crop.grey), rng.random() < 0.4
     for _ in range(rng.integers(1, 4)):
-        radius = rng.uniform(2, 22)
-        centre = (int(rng.integers(len(grey))), int(rng.integers(len(grey))))
-        axes = (round(radius), round(radius * rng.uniform(1, 1.7)))
-        cv2.ellipse(stains, centre, axes, rng.uniform(0, 180), 0, 360, rng.uniform(0.2, 0.7), -1)
-    grey *= 1 - cv2.GaussianBlur(stains, (0, 0), rng.uniform(0.7, 3))
+        radius = rng.uniform(5 if long else 2, 22)
+        centre = (int(rng.integers(len(stains))), int(rng.integers(len(stains))))
+        axes = (round(radius * rng.uniform(1, 6 if long else 1.7)), round(radius))
+        depth = rng.uniform(0.15, 0.45 if long else 0.7)
+        cv2.ellipse(stains, centre, axes, np.degrees(_heading(rng)), 0, 360, depth, -1)
+    _darken(crop, cv2.GaussianBlur(stains, (0, 0), rng.uniform(2 if long else 0.7, 4)))
 
 
-def photograph(rng: Generator, grey: Array) -> Array:
-    """Return the crop as some other camera would give it, after balancing."""
+def add_tyre_mark(rng: Generator, crop: Crop) -> None:
+    across, size = _across(rng, len(crop.grey)), len(crop.grey)
+    rubber = np.clip((rng.uniform(15, 110) - np.abs(across)) / rng.uniform(8, 30) + 0.5, 0, 1)
+    grooves = np.cos(across * np.float32(2 * np.pi / rng.uniform(20, 50)))
+    rubber *= 1 + rng.uniform(0, 0.5) * grooves + 0.15 * cloud(rng, size, 40)
+    _darken(crop, rng.uniform(0.08, 0.28) * rubber)
+
+
+def photograph(rng: Generator, grey: Array, pitch_mm: float) -> Array:
+    """Return the crop as some other camera would give it, with pixels of `pitch_mm`."""
     size = len(grey)
     if rng.random() < 0.2:
-        grey = cv2.GaussianBlur(grey, (5, 5), rng.uniform(0.2, 1.1), sigmaY=rng.uniform(0.2, 1.1))
-    if rng.random() < 0.08:
-        coarse = cv2.resize(grey, (size // 2, size // 2), interpolation=cv2.INTER_AREA)
-        grey = cv2.resize(coarse, (size, size))
+        grey = cv2.GaussianBlur(grey, (7, 7), rng.uniform(0.2, 1.2), sigmaY=rng.uniform(0.2, 1.2))
+    if pitch_mm > 1:  # Often only the line pitch is coarse.
+        coarse = round(size / pitch_mm), round(size / pitch_mm) if rng.random() < 0.7 else size
+        grey = cv2.resize(grey, coarse, interpolation=cv2.INTER_AREA)
     if rng.random() < 0.4:
         grey = cv2.pow(np.maximum(grey, 0), rng.uniform(0.6, 1.4))
-    grey = grey * np.float32(128 * rng.uniform(0.8, 1.15) / max(float(grey.mean()), 1e-3))
+    grey = grey * np.float32(128 * rng.uniform(0.6, 1.15) / max(float(grey.mean()), 1e-3))
+    if rng.random() < 0.2:  # Diffuse light, or haze.
+        grey += (grey.mean() - grey) * rng.uniform(0, 0.65)
     if rng.random() < 0.4:
-        grey *= 1 + rng.uniform(0, 0.025) * rng.standard_normal(size, np.float32)
+        grey *= 1 + rng.uniform(0, 0.025) * rng.standard_normal(grey.shape[1], np.float32)
     if rng.random() < 0.25:
-        grey += rng.uniform(0, 0.4) * grey.std() * rng.standard_normal(grey.shape, np.float32)
-    return np.asarray(np.clip(grey + 0.5, 0, 255), np.uint8)
+        grey += rng.uniform(0, 0.4) * grey.std() * _noise(rng, size)[: len(grey), : grey.shape[1]]
+    return cv2.resize(np.asarray(np.clip(grey + 0.5, 0, 255), np.uint8), (size, size))

@@ -1,105 +1,78 @@
-"""The training loop, and export to ONNX."""
+"""The training loop."""
 
-import copy
-import shutil
-import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from crackline.detection.models import INPUT, OUTPUT, Models, model_files, model_path
+from crackline.errors import CracklineError
 from crackline_calibration.training.muon import Muon
-from crackline_calibration.training.networks import Tdcnn
-from crackline_calibration.training.samples import Sampler
-from crackline_calibration.training.tasks import TASKS
+from crackline_calibration.training.samples import POOL_CROPS, Pool, Sampler
+from crackline_calibration.training.tasks import VIEWS, Task, View
 
 CHECKPOINT_STEPS = 500
 ADAM_RATE_SHARE = 0.3
+WEIGHT_DECAY = 0.03
+WARM_UP_STEPS = 50
 
 
-class _Probability(nn.Module):
-    """Float32 in and out, whatever precision the network inside works in."""
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    top_rate: float
 
-    def __init__(self, network: nn.Module, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.network, self.dtype = copy.deepcopy(network).to(dtype), dtype
-
-    def forward(self, grey: Tensor) -> Tensor:
-        return torch.sigmoid(self.network(grey.to(self.dtype))).float()
-
-
-def export(network: nn.Module, folder: Path, name: str) -> None:
-    """Write the network twice, since TensorRT takes its precision from the file."""
-    for half, dtype in ((False, torch.float32), (True, torch.float16)):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Notices about the exporter, not about the network.
-            torch.onnx.export(
-                _Probability(network, dtype).eval(),
-                (torch.zeros(1, 1, 112, 112),),
-                model_path(folder, name, half),
-                input_names=[INPUT],
-                output_names=[OUTPUT],
-                dynamic_axes={
-                    INPUT: {0: "n", 2: "height", 3: "width"},
-                    OUTPUT: {0: "n", 2: "rows", 3: "columns"},
-                },
-                opset_version=17,
-                dynamo=False,
-            )
-
-
-def start_folder(folder: Path, base: Models) -> None:
-    """Make a new folder a copy of `base`, so that it is complete whichever parts are trained."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in model_files(base.folder):
-        if not (folder / path.name).exists():
-            shutil.copyfile(path, folder / path.name)
+    def rate(self, step: int) -> float:
+        return self.top_rate * min(step / WARM_UP_STEPS, 1, 1.25 * (1 - step / self.steps) + 0.005)
 
 
 def fit(
-    name: str,
+    task: Task,
+    network: nn.Module,
+    selector: nn.Module,
     sampler: Sampler,
-    folder: Path,
-    steps: int,
-    transfer: bool,
+    schedule: Schedule,
+    checkpoint: Path,
+    run: str,
     advance: Callable[[float], None],
 ) -> None:
-    """Train one network into `folder`, carrying on from a checkpoint there if there is one."""
-    task = TASKS[name]
+    """Train a network, carrying on from a checkpoint if that is of the same `run`."""
     torch.set_num_threads(1)  # These networks are too small to gain from more.
-    torch.manual_seed(0)
-    network = task.network()
-    if transfer and isinstance(network, Tdcnn):
-        network.transfer()
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for module in (network, selector.eval()):
+        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     free = [weight for weight in network.parameters() if weight.requires_grad]
     optimisers = {
-        1.0: Muon([w for w in free if w.ndim == 4 and len(w) > 4], 0, weight_decay=0.02),
-        ADAM_RATE_SHARE: torch.optim.Adam([w for w in free if w.ndim < 4 or len(w) <= 4]),
+        1.0: Muon([w for w in free if w.ndim > 1 and len(w) > 4], 0, WEIGHT_DECAY),
+        ADAM_RATE_SHARE: torch.optim.Adam([w for w in free if w.ndim == 1 or len(w) <= 4]),
     }
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers.values()]
-    checkpoint, done = folder / f"{name}.checkpoint", 0
+    done = 0
     if checkpoint.exists():
-        done, states = torch.load(checkpoint)
+        *its_run, done, states = torch.load(checkpoint)
+        if its_run != [run]:
+            raise CracklineError(
+                f"{checkpoint} is of a run on other images, labels or starting weights; "
+                "give a new folder"
+            )
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
     advance(done)
-    for step in range(done + 1, steps + 1):
-        rate = task.learning_rate * min(step / 50, 1, 1.25 * (1 - step / steps) + 0.005)
+    pool = Pool(sampler, task.seed)
+    for step in range(done + 1, schedule.steps + 1):
         # Seeding by step makes a resumed run the same as an unbroken one.
-        inputs, distances = task.batch(sampler, np.random.default_rng(step))
-        loss = task.loss(network(inputs), distances)
+        rng = np.random.default_rng(step)
+        pool.move_to(min(POOL_CROPS, VIEWS * schedule.steps) + task.new_crops * step)
+        views = [View(pool.take(rng), rng, task.darkest) for _ in range(VIEWS)]
+        loss = task.loss(network, views, selector, rng)
         network.zero_grad()
         torch.autograd.backward(loss)
         for share, optimiser in optimisers.items():
-            optimiser.param_groups[0]["lr"] = rate * share
+            optimiser.param_groups[0]["lr"] = schedule.rate(step) * share
             optimiser.step()
         advance(1)
-        if step % CHECKPOINT_STEPS == 0 or step == steps:
+        if step % CHECKPOINT_STEPS == 0 or step == schedule.steps:
             partial = checkpoint.with_suffix(".partial")
-            torch.save((step, [part.state_dict() for part in parts]), partial)
+            torch.save((run, step, [part.state_dict() for part in parts]), partial)
             partial.replace(checkpoint)
-    export(network, folder, name)

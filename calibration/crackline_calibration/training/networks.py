@@ -1,92 +1,84 @@
 """The three networks. Each reads contrast-normalised grey levels and returns logits."""
 
+import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from crackline_calibration.training.layers import Link, Residual, convolution, dense, head
+
 IMAGENET_MODEL = "timm/resnet18.a1_in1k"
-
-
-def _layer(
-    inputs: int,
-    outputs: int,
-    size: int = 3,
-    stride: int = 1,
-    dilation: int = 1,
-    padded: bool = True,
-) -> nn.Sequential:
-    padding = dilation * (size - 1) // 2 if padded else 0
-    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-def _head(inputs: int, outputs: int, size: int) -> nn.Conv2d:
-    head = nn.Conv2d(inputs, outputs, size, padding=size // 2)
-    assert head.bias is not None
-    nn.init.constant_(head.bias, -3.0)  # Cracks are rare; starting there saves the first steps.
-    return head
-
-
-def _trim(features: Tensor, border: int) -> Tensor:
-    return features[..., border:-border, border:-border]
-
-
-def _double(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0)
+# Around each quarter of a cell, the cell that each neighbouring quarter is in, and which it is.
+_AROUND = np.indices((2, 2, 3, 3)).reshape(2, 2, -1).sum(axis=0) - 1
+_CELLS = torch.tensor((_AROUND[0] // 2 + 1) * 3 + _AROUND[1] // 2 + 1)
+_QUARTERS = torch.tensor(_AROUND[0] % 2 * 2 + _AROUND[1] % 2, dtype=torch.int32)
 
 
 class Selector(nn.Sequential):
-    """Reads a half-resolution frame and scores each 16 mm square of it."""
+    """Reads a half-resolution frame and scores each 16 mm cell of it."""
 
     def __init__(self) -> None:
         super().__init__(
-            _layer(1, 16, size=4, stride=2),
-            _layer(16, 16, size=3, stride=2),
-            _layer(16, 24, size=3, stride=2),
-            _layer(24, 24),
-            _layer(24, 24),
-            _head(24, 1, size=1),
+            convolution(1, 8, size=4, stride=2),
+            convolution(8, 16, stride=2),
+            convolution(16, 16, stride=2),
+            Residual(convolution(16, 16)),
+            Residual(convolution(16, 16, dilation=2)),
+            head(nn.Conv2d(16, 1, 1)),
         )
 
 
 class Refiner(nn.Module):
-    """A U-Net that marks centrelines. Its decoder skips the 24 px rim, which is only context."""
+    """A U-Net that marks centrelines, on a list of 16 mm cells rather than on an image.
+
+    Each cell is read alone down to 4 mm. At 8 and 16 mm it is linked to the cells beside it, so
+    it sees some 100 mm along a crack without paying for the sound road on either side.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.down2 = _layer(1, 16, size=6, stride=2)
-        self.down4 = _layer(16, 24, stride=2)
-        self.down8 = _layer(24, 32, stride=2)
-        self.context = nn.ModuleList(
-            [_layer(32, 32), _layer(32, 32, dilation=2), _layer(32, 32, padded=False)]
+        self.down4 = nn.Sequential(
+            convolution(2, 16, size=6, stride=2, padded=False),
+            convolution(16, 32, size=4, stride=2, padded=False),
         )
-        self.narrow4, self.up4 = nn.Conv2d(32, 24, 1), _layer(24, 24, padded=False)
-        self.narrow2, self.up2 = nn.Conv2d(24, 16, 1), _layer(16, 16, padded=False)
-        self.head = _head(16, 4, size=1)
+        self.down8, self.before8 = dense(4 * 32, 48), Link(48)
+        self.down16 = dense(4 * 48, 64)
+        self.links16 = nn.ModuleList(Link(64) for _ in range(4))
+        self.up8, self.after8 = nn.Linear(64, 4 * 48), Link(48)
+        self.up4 = nn.Linear(48, 4 * 32)
+        self.pixels = nn.Sequential(dense(32, 32), head(nn.Linear(32, 16)))
 
-    def forward(self, grey: Tensor) -> Tensor:
-        at2 = self.down2(grey)
-        at4 = self.down4(at2)
-        at8 = self.down8(at4)
-        at8 = at8 + self.context[0](at8)
-        at8 = at8 + self.context[1](at8)
-        at8 = _trim(at8, 2) + self.context[2](_trim(at8, 1))
-        at4 = self.up4(_trim(at4, 4) + _double(self.narrow4(at8)))
-        at2 = self.up2(_trim(at2, 11) + _trim(_double(self.narrow2(at4)), 1))
-        return functional.pixel_shuffle(self.head(at2), 2)
+    def forward(self, grey: Tensor, neighbours: Tensor) -> Tensor:
+        # One plane shows only the darks, which a first convolution could not pick out by itself.
+        planes = torch.cat([2 * grey.clamp(-2.2, -0.3) + 0.6, 0.3 * grey], dim=1)
+        at4 = self.down4(planes.contiguous(memory_format=torch.channels_last))
+        at4 = at4.permute(0, 2, 3, 1).reshape(-1, 2, 2, 64).transpose(1, 2).reshape(-1, 4 * 32)
+        absent = 4 * neighbours[-1:, 4:5] + 4
+        quarters = torch.minimum(4 * neighbours.index_select(1, _CELLS) + _QUARTERS, absent)
+        quarters = quarters.view(-1, 9)
+        at8 = self.before8(self.down8(at4), quarters)
+        at16 = self.down16(at8.view(-1, 4 * 48))
+        for link in self.links16:
+            at16 = link(at16, neighbours)
+        at8 = self.after8(at8 + self.up8(at16).view(-1, 48), quarters)
+        logits: Tensor = self.pixels((at4 + self.up4(at8)).view(-1, 32))
+        logits = logits.view(-1, 2, 2, 32).transpose(1, 2)
+        return logits.reshape(-1, 4, 4, 4).transpose(1, 2).reshape(-1, 1, 16, 16)
 
 
-class _Residual(nn.Module):
+class _BasicBlock(nn.Module):
     """ResNet's basic block, with the names that its published weights use."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = outputs // inputs
-        self.conv1, self.bn1, _ = _layer(inputs, outputs, stride=stride)
-        self.conv2, self.bn2, _ = _layer(outputs, outputs)
-        self.downsample = _layer(inputs, outputs, 1, stride)[:2] if stride > 1 else nn.Identity()
+        self.conv1, self.bn1, _ = convolution(inputs, outputs, stride=stride)
+        self.conv2, self.bn2, _ = convolution(outputs, outputs)
+        self.downsample = (
+            convolution(inputs, outputs, 1, stride)[:2] if stride > 1 else nn.Identity()
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         branch = self.bn2(self.conv2(self.bn1(self.conv1(features)).relu()))
@@ -101,10 +93,10 @@ class Tdcnn(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv1, self.bn1, _ = _layer(1, 64, size=7, stride=2)
-        self.layer1 = nn.Sequential(_Residual(64, 64), _Residual(64, 64))
-        self.layer2 = nn.Sequential(_Residual(64, 128))
-        self.classifier = nn.Sequential(_layer(128, 64, size=1), _head(64, 1, size=1))
+        self.conv1, self.bn1, _ = convolution(1, 64, size=7, stride=2)
+        self.layer1 = nn.Sequential(_BasicBlock(64, 64), _BasicBlock(64, 64))
+        self.layer2 = nn.Sequential(_BasicBlock(64, 128))
+        self.classifier = nn.Sequential(convolution(128, 64, size=1), head(nn.Conv2d(64, 1, 1)))
 
     def transfer(self) -> None:
         """Take every convolution from ImageNet, and freeze the first."""

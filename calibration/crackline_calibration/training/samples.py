@@ -1,125 +1,117 @@
-"""Draws augmented crops, with their distance to the nearest centreline, from labelled sets."""
+"""Draws augmented crops from labelled sets, and keeps a pool of them to take views of."""
 
+from collections import deque
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from skimage.morphology import skeletonize
 
-from crackline.detection.contrast import local_contrast
-from crackline.images import labelled_pairs, read_grey, read_mask
 from crackline_calibration.training import augment
+from crackline_calibration.training.crop import KNOWN, Crop
+from crackline_calibration.training.examples import Example
 from crackline_kernels.array import Array
-from crackline_kernels.blocks import CELL_PX, cell_moments, cut_windows
 
+CROP_PX = 288
 PAPER_SCALES = (0.9, 0.95, 1.0, 1.05, 1.1)
-FAR_PX = 100.0
-BLACK_GREY = 10
+ON_CRACK_SHARE, ON_LURE_SHARE, DRAWN_SHARE = 0.6, 0.25, 0.17
+POOL_CROPS = 1024
+_LOOKALIKES = (
+    (augment.add_marking, 0.06),
+    (augment.add_stains, 0.1),
+    (augment.add_tyre_mark, 0.04),
+)
 
 
 @dataclass(frozen=True)
-class LabelledSet:
-    """A folder with `images/` and `masks/`, and its share of the crops."""
+class Source:
+    """A set's examples, and its share of the crops."""
 
-    folder: Path
-    share: float = 1.0
-    mm_per_px: float = 1.0
-
-
-@dataclass(frozen=True)
-class Mix:
-    """The shares of crops that are cut at a labelled crack, and that get a drawn one."""
-
-    on_crack: float
-    drawn: float
-    straight: float  # Of the drawn cracks.
+    examples: list[Example]
+    share: float
 
 
-@dataclass(frozen=True)
-class Example:
-    grey: Array
-    distance_px: Array
-    centreline: Array
-
-
-def _load(image: Path, mask: Path, mm_per_px: float) -> Example:
-    grey, marked = read_grey(image), read_mask(mask).astype(np.uint8)
-    # The detector never shows black lines to a network, and mirrored they would look like a crack.
-    lit = np.ix_(grey.mean(axis=1) > BLACK_GREY, grey.mean(axis=0) > BLACK_GREY)
-    grey, marked = grey[lit], marked[lit]
-    if mm_per_px != 1:
-        shrink = cv2.INTER_AREA if mm_per_px < 1 else cv2.INTER_CUBIC
-        grey = cv2.resize(grey, None, fx=mm_per_px, fy=mm_per_px, interpolation=shrink)
-        scaled = cv2.resize(marked * 255, grey.shape[::-1], interpolation=shrink)
-        marked = (cv2.GaussianBlur(scaled, (0, 0), 1) > 60).astype(np.uint8)
-    line = skeletonize(marked > 0)  # type: ignore[no-untyped-call]
-    distance = cv2.distanceTransform((~line).astype(np.uint8), cv2.DIST_L2, 5)
-    widths = 2 * cv2.dilate(cv2.distanceTransform(marked, cv2.DIST_L2, 3), np.ones((7, 7)))
-    distance = np.minimum(distance - augment.band_allowance_px(widths), FAR_PX)
-    return Example(grey, distance.astype(np.float32), np.argwhere(line)[:, ::-1])
-
-
-def normalised(grey: Array, size_px: int, step: int) -> Array:
-    """Return the middle of a square crop exactly as the detector would hand it to a network."""
-    cells = len(grey) // CELL_PX
-    moments = np.zeros((cells, cells, 2), np.int32)
-    cell_moments(grey, moments)
-    window = np.empty((1, 1, size_px // step, size_px // step), np.float32)
-    origin = np.full((1, 2), (len(grey) - size_px) // 2, np.int32)
-    cut_windows(grey, local_contrast(moments), origin, step, window)
-    return np.asarray(window[0])
+def _centre(rng: Generator, example: Example) -> Array:
+    draw = rng.random()
+    on_crack = draw < ON_CRACK_SHARE and len(example.cracks)
+    places = example.cracks if on_crack else example.lures
+    if len(places) and draw < ON_CRACK_SHARE + ON_LURE_SHARE:
+        centre = places[rng.integers(len(places))] + rng.uniform(-0.3, 0.3, 2) * CROP_PX
+    else:
+        centre = rng.uniform(0, 1, 2) * example.grey.shape[::-1]
+    # Mirrored road is what the detector sees at an edge, but it needs little of that.
+    extent = np.array(example.grey.shape[::-1])
+    rim = np.minimum(0.36 * CROP_PX, extent / 2)
+    return np.asarray(np.rint(np.clip(centre, rim, extent - rim)))
 
 
 class Sampler:
-    def __init__(self, sets: list[LabelledSet]) -> None:
-        self._sets = [
-            [_load(image, mask, entry.mm_per_px) for image, mask in labelled_pairs(entry.folder)]
-            for entry in sets
-        ]
-        shares = np.array([entry.share for entry in sets])
+    def __init__(self, sources: list[Source]) -> None:
+        self._sources = sources
+        shares = np.array([source.share for source in sources])
         self._shares = shares / shares.sum()
 
-    def _cut(self, rng: Generator, size_px: int, on_crack: float) -> tuple[Array, Array]:
-        examples = self._sets[rng.choice(len(self._sets), p=self._shares)]
+    def _cut(self, rng: Generator) -> Crop:
+        examples = self._sources[rng.choice(len(self._sources), p=self._shares)].examples
         example = examples[rng.integers(len(examples))]
-        extent = np.array(example.grey.shape[::-1])
-        centre = rng.uniform(0, 1, 2) * extent
-        if len(example.centreline) and rng.random() < on_crack:
-            centre = rng.choice(example.centreline) + rng.uniform(-0.25, 0.25, 2) * size_px
-        # Whole quarter turns keep the pixels sharp, as the camera gives them.
-        angle, scale = 90.0 * int(rng.integers(4)), 1.0
-        if rng.random() < 0.6:
-            angle, scale = rng.uniform(0, 360), rng.choice(PAPER_SCALES)
-            if rng.random() < 0.25:
-                scale *= rng.uniform(0.75, 1.5)
-        turn = cv2.getRotationMatrix2D((0, 0), angle, scale)
-        turn[0] *= rng.choice([1, -1])
-        turn[:, 2] = size_px // 2 - turn[:, :2] @ np.rint(centre)
-        grey, distance = (
-            cv2.warpAffine(plane, turn, (size_px,) * 2, flags=flags, borderMode=cv2.BORDER_REFLECT)
-            for plane, flags in (
-                (example.grey, cv2.INTER_CUBIC),
-                (example.distance_px, cv2.INTER_LINEAR),
+        turn: Array = np.eye(2, 3)  # Unturned pixels stay sharp, as the camera gives them.
+        if rng.random() < 0.7:
+            scale = rng.choice(PAPER_SCALES) * (rng.uniform(0.75, 1.5) if rng.random() < 0.3 else 1)
+            turn[:] = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), scale)
+            turn[:, :2] += rng.normal(0, 0.06, (2, 2))
+        # OpenCV warps nothing that is over 32,767 pixels a side.
+        centre = _centre(rng, example).astype(int)
+        left, top = corner = np.maximum(centre - 2 * CROP_PX, 0)
+        near = np.s_[top : top + 4 * CROP_PX, left : left + 4 * CROP_PX]
+        turn[:, 2] = CROP_PX // 2 - turn[:, :2] @ (centre - corner)
+        grey, labels = (
+            cv2.warpAffine(
+                plane[near], turn, (CROP_PX,) * 2, flags=way, borderMode=cv2.BORDER_REFLECT
             )
+            for plane, way in ((example.grey, cv2.INTER_CUBIC), (example.labels, cv2.INTER_LINEAR))
         )
-        return grey.astype(np.float32), distance * np.float32(scale)
+        return Crop(grey.astype(np.float32), labels)
 
-    def draw(self, rng: Generator, size_px: int, mix: Mix) -> tuple[Array, Array]:
-        """Return a square crop, and each pixel's distance from the band that it should mark."""
-        grey, distance = self._cut(rng, size_px, mix.on_crack)
-        if rng.random() < 0.12:  # The edge of a patch, where one surface meets another.
-            other, other_distance = self._cut(rng, size_px, mix.on_crack)
-            part = np.s_[rng.integers(size_px) :, rng.integers(size_px) * rng.integers(2) :]
-            grey[part] = other[part] * grey.mean() / max(other.mean(), 1) * rng.uniform(0.9, 1.1)
-            distance[part] = other_distance[part]
-        if rng.random() < 0.06:
-            augment.add_marking(rng, grey, distance)
-        if rng.random() < 0.08:
-            augment.add_stains(rng, grey)
-        if rng.random() < mix.drawn:
-            augment.add_crack(rng, grey, distance, mix.straight)
-        if rng.random() < 0.1:
-            augment.add_shadow(rng, grey)
-        return augment.photograph(rng, grey), distance
+    def draw(self, rng: Generator) -> Crop:
+        crop = self._cut(rng)
+        if rng.random() < 0.15:  # The edge of a patch, where one surface meets another.
+            other = self._cut(rng)
+            part = np.s_[rng.integers(CROP_PX) :, rng.integers(CROP_PX) * rng.integers(2) :]
+            gain = crop.grey.mean() / max(other.grey.mean(), 1) * rng.uniform(0.85, 1.15)
+            crop.grey[part], crop.labels[part] = other.grey[part] * gain, other.labels[part]
+        for add, share in _LOOKALIKES:
+            if rng.random() < share:
+                add(rng, crop)
+        pitch_mm = rng.choice([1.5, 2, 2, 3, 4]) if rng.random() < 0.12 else 1
+        if rng.random() < DRAWN_SHARE:
+            augment.add_crack(rng, crop, narrowest_px=max(1, 0.7 * pitch_mm))
+        if rng.random() < 0.12:
+            augment.add_shadow(rng, crop)
+        if pitch_mm > 2:  # A hairline may no longer show, so the labels count for less.
+            crop.labels[..., KNOWN] //= 2
+        return Crop(augment.photograph(rng, crop.grey, pitch_mm), crop.labels)
+
+
+class Pool:
+    """Drawing a crop takes longer than learning from it, so each is used in several turns.
+
+    What the pool holds depends only on how far it has moved, so a resumed run is the same.
+    """
+
+    def __init__(self, sampler: Sampler, seed: int) -> None:
+        self._sampler, self._seed, self._drawn = sampler, seed, 0
+        self._crops: deque[Crop] = deque(maxlen=POOL_CROPS)
+
+    def move_to(self, drawn: int) -> None:
+        for number in range(max(self._drawn, drawn - POOL_CROPS), drawn):
+            self._crops.append(self._sampler.draw(np.random.default_rng([self._seed, number])))
+        self._drawn = drawn
+
+    def take(self, rng: Generator) -> Crop:
+        crop = self._crops[rng.integers(len(self._crops))]
+        planes = [crop.grey, crop.labels]
+        if rng.random() < 0.5:
+            planes = [cv2.transpose(plane) for plane in planes]
+        if (axis := int(rng.integers(-1, 3))) < 2:
+            planes = [cv2.flip(plane, axis) for plane in planes]
+        return Crop(*planes)

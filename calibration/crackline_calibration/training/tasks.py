@@ -3,61 +3,137 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crackline.detection.geometry import HALO_PX, SCORE_PX
+from crackline.detection.contrast import local_contrast
+from crackline.detection.geometry import SCORE_PX
+from crackline.detection.models import DESIGN
+from crackline.detection.selection import GROWN_PX, grown, neighbours
+from crackline_calibration.training.crop import (
+    AREA,
+    KNOWN,
+    LINE,
+    LINE_STEPS_PER_PX,
+    LINE_ZERO_PX,
+    Crop,
+)
 from crackline_calibration.training.networks import Refiner, Selector, Tdcnn
-from crackline_calibration.training.samples import Mix, Sampler, normalised
+from crackline_calibration.training.samples import CROP_PX
+from crackline_kernels.array import Array
+from crackline_kernels.blocks import CELL_PX, cell_moments, cut_windows
+
+VIEW_CELLS = 16
+VIEW_PX = VIEW_CELLS * SCORE_PX
+BAND_RADIUS_PX = 2.0
+CRACKED_WITHIN_PX, SOUND_BEYOND_PX = 2, 9  # Selecting a cell between is neither right nor wrong.
 
 
-def refiner_loss(logits: Tensor, distance_px: Tensor) -> Tensor:
-    target = (2.5 - distance_px[..., HALO_PX:-HALO_PX, HALO_PX:-HALO_PX]).clamp(0, 1)
-    evidence = logits.sigmoid()
-    dice = (2 * (evidence * target).sum() + 1) / (evidence.sum() + target.sum() + 1)
-    return 4 * functional.binary_cross_entropy_with_logits(logits, target) + 1 - dice
+class View:
+    """Whole cells of a crop, on a grid at a random offset, read just as the detector reads."""
+
+    def __init__(self, crop: Crop, rng: Generator, darkest: bool) -> None:
+        self._grey, self._darkest = crop.grey, darkest
+        self._corner = (CROP_PX - VIEW_PX) // 2 + rng.integers(-SCORE_PX // 2, SCORE_PX // 2, 2)
+        moments = np.zeros((CROP_PX // CELL_PX,) * 2 + (2,), np.int32)
+        cell_moments(crop.grey, darkest, moments)
+        self._contrast = local_contrast(moments)
+        self.labels = crop.labels[self._corner[0] :, self._corner[1] :][:VIEW_PX, :VIEW_PX]
+
+    def windows(self, origins: Array, size_px: int, step: int) -> Array:
+        windows = np.empty((len(origins), 1, size_px // step, size_px // step), np.float32)
+        origins = (origins + self._corner).astype(np.int32)
+        cut_windows(self._grey, self._contrast, origins, step, self._darkest, windows)
+        return windows
+
+    def nearest_crack_px(self) -> Array:
+        """For each cell, from its nearest pixel."""
+        rows = np.ascontiguousarray(self.labels[..., AREA]).reshape(VIEW_CELLS, SCORE_PX, -1)
+        return np.asarray(rows.min(axis=1).reshape(VIEW_CELLS, VIEW_CELLS, -1).min(axis=2))
+
+    def known_share(self) -> Array:
+        known = np.ascontiguousarray(self.labels[..., KNOWN])
+        return cv2.resize(known, (VIEW_CELLS, VIEW_CELLS), interpolation=cv2.INTER_AREA) / 255
 
 
-def selector_loss(logits: Tensor, distance_px: Tensor) -> Tensor:
-    """Judge each square, and each group of them by its highest score, as selection does."""
-    nearest = -functional.max_pool2d(-distance_px, SCORE_PX)
-    loss = torch.zeros(())
-    for group in (1, 4):
-        score, near = functional.max_pool2d(logits, group), -functional.max_pool2d(-nearest, group)
-        cracked = near < 1
-        # Selecting the square beside a crack is neither right nor wrong.
-        weight = 2.0 * cracked + (near > 8)
-        error = functional.binary_cross_entropy_with_logits(score, cracked.float(), weight)
-        loss = loss + error * (3 if group == 1 else 1)
+def _scores(selector: nn.Module, views: list[View]) -> Tensor:
+    halved = [view.windows(np.zeros((1, 2)), VIEW_PX, 2) for view in views]
+    logits: Tensor = selector(torch.from_numpy(np.concatenate(halved)))
+    return logits
+
+
+def selector_loss(network: nn.Module, views: list[View], *_: object) -> Tensor:
+    """Judge each cell, and each group of them by its highest score, as seeds are judged."""
+    logits, loss = _scores(network, views), torch.zeros(())
+    nearest_px, known = (
+        torch.from_numpy(np.stack([measure(view)[None] for view in views])).float()
+        for measure in (View.nearest_crack_px, View.known_share)
+    )
+    for group, importance in ((1, 3), (4, 1)):
+        near_px, sure = (-functional.max_pool2d(-plane, group) for plane in (nearest_px, known))
+        cracked = near_px <= CRACKED_WITHIN_PX
+        weight = importance * (2.0 * cracked + (near_px > SOUND_BEYOND_PX)) * sure
+        score = functional.max_pool2d(logits, group)
+        loss = loss + functional.binary_cross_entropy_with_logits(score, cracked.float(), weight)
     return loss
+
+
+def _chosen(logits: Array, rng: Generator) -> Array:
+    """Select by scores alone, or the selection's shape would give the labels away."""
+    fair = rng.uniform(-2.8, 0)
+    # One cell at random keeps a batch from being empty.
+    seeds = (logits > fair + rng.uniform(0, 2.5)) | (logits == rng.choice(logits.ravel()))
+    return grown(seeds, logits > fair, logits > fair + rng.uniform(0, 4), GROWN_PX // SCORE_PX)
+
+
+def refiner_loss(
+    network: nn.Module, views: list[View], selector: nn.Module, rng: Generator
+) -> Tensor:
+    """Learn on the cells that the selector passes, which are cracks and the hardest sound road."""
+    with torch.no_grad():
+        masks = [_chosen(scores[0], rng) for scores in _scores(selector, views).numpy()]
+    windows, labels = [], []
+    for view, mask in zip(views, masks, strict=True):
+        origins = np.argwhere(mask) * SCORE_PX - DESIGN.halo_px
+        windows.append(view.windows(origins, DESIGN.window_px, 1))
+        labels.append(view.labels.reshape(*(VIEW_CELLS, SCORE_PX) * 2, 3).swapaxes(1, 2)[mask])
+    apart = np.vstack([np.pad(mask, ((0, 1), (0, 0))) for mask in masks])
+    links = neighbours(np.nonzero(apart), apart.shape)
+    logits = network(torch.from_numpy(np.concatenate(windows)), torch.from_numpy(links))[:, 0]
+
+    planes = torch.from_numpy(np.concatenate(labels))
+    distance_px, known = (
+        planes[..., LINE] / LINE_STEPS_PER_PX - LINE_ZERO_PX,
+        planes[..., KNOWN] / 255,
+    )
+    target = (BAND_RADIUS_PX + 0.5 - distance_px).clamp(0, 1)
+    evidence = logits.sigmoid() * known
+    dice: Tensor = (2 * (evidence * target).sum() + 1) / (
+        evidence.sum() + (target * known).sum() + 1
+    )
+    return 4 * functional.binary_cross_entropy_with_logits(logits, target, known) + 1 - dice
 
 
 @dataclass(frozen=True)
 class Task:
     network: Callable[[], nn.Module]
-    loss: Callable[[Tensor, Tensor], Tensor]
+    loss: Callable[[nn.Module, list[View], nn.Module, Generator], Tensor]
     steps: int
+    tuning_steps: int
     learning_rate: float
-    crop_px: int
-    step_px: int
-    mix: Mix
-    batch_size: int = 16
-
-    def batch(self, sampler: Sampler, rng: Generator) -> tuple[Tensor, Tensor]:
-        drawn_px = 192  # Six cells, so that local contrast has its usual surroundings.
-        middle = slice((drawn_px - self.crop_px) // 2, (drawn_px + self.crop_px) // 2)
-        crops = [sampler.draw(rng, drawn_px, self.mix) for _ in range(self.batch_size)]
-        inputs = np.stack([normalised(grey, self.crop_px, self.step_px) for grey, _ in crops])
-        distances = np.stack([distance[None, middle, middle] for _, distance in crops])
-        return torch.from_numpy(inputs), torch.from_numpy(distances)
+    new_crops: int  # Drawn for each step of `VIEWS`.
+    seed: int
+    darkest: bool = True
 
 
+VIEWS = 8
+# In this order, since the refiner learns on what the selector passes.
 TASKS = {
-    "refiner": Task(Refiner, refiner_loss, 45_000, 0.01, 144, 1, Mix(0.55, 0.165, 0.2)),
-    # With fewer straight cracks it takes them for joints, and the refiner never sees them.
-    "selector": Task(Selector, selector_loss, 36_000, 0.01, 192, 2, Mix(0.45, 0.28, 0.65)),
-    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 0.004, 192, 2, Mix(0.45, 0.135, 0.2)),
+    "selector": Task(Selector, selector_loss, 36_000, 3_000, 0.012, new_crops=1, seed=0),
+    "refiner": Task(Refiner, refiner_loss, 48_000, 2_000, 0.01, new_crops=2, seed=1),
+    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 300, 0.004, new_crops=4, seed=2, darkest=False),
 }

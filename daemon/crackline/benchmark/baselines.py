@@ -5,25 +5,26 @@ from pathlib import Path
 
 import numpy as np
 
-from crackline.detection.geometry import HALO_PX
 from crackline.detection.methods import BLOCK_PX, BLOCK_STEP_PX
 from crackline.detection.models import Models, model_path
-from crackline.detection.networks import OnnxNetwork
+from crackline.detection.networks import CPU_BATCH_PX, OnnxNetwork
+from crackline.detection.selection import neighbours
+from crackline_kernels.array import Array
 from crackline_kernels.cpu import CpuDevice
 
 ALEXNET = Path(__file__).with_name("alexnet.onnx")
 SAMPLED_BLOCKS = 32
-DENSE_TILE_PX = 400  # Large enough to waste little on halos, small enough for the cache.
+SAMPLED_TILES_MM2 = 1_000_000
 
 
-def _ms_per_input(path: Path, inputs: int, shape: tuple[int, ...], batch: int) -> float:
-    network = OnnxNetwork(path, CpuDevice(), batch)
-    pixels = np.random.default_rng(0).standard_normal((batch, *shape), np.float32)
-    network.run(pixels)
-    runs, started_s = -(-inputs // batch), time.perf_counter()
+def _ms_per_input(path: Path, inputs: int, shape: tuple[int, ...], *links: Array) -> float:
+    network = OnnxNetwork(path, CpuDevice())
+    pixels = np.random.default_rng(0).standard_normal(shape, np.float32)
+    network.run(pixels, *links)
+    runs, started_s = -(-inputs // len(pixels)), time.perf_counter()
     for _ in range(runs):
-        network.run(pixels)
-    return 1000 * (time.perf_counter() - started_s) / (runs * batch)
+        network.run(pixels, *links)
+    return 1000 * (time.perf_counter() - started_s) / (runs * len(pixels))
 
 
 def paper_blocks(length_mm: float, width_mm: float) -> int:
@@ -32,10 +33,13 @@ def paper_blocks(length_mm: float, width_mm: float) -> int:
 
 
 def alexnet_ms(blocks: int) -> float:
-    return blocks * _ms_per_input(ALEXNET, SAMPLED_BLOCKS, (3, 227, 227), batch=16)
+    return blocks * _ms_per_input(ALEXNET, SAMPLED_BLOCKS, (16, 3, 227, 227))
 
 
 def dense_refiner_ms(models: Models, area_mm2: float) -> float:
-    tiles, side = area_mm2 / DENSE_TILE_PX**2, DENSE_TILE_PX + 2 * HALO_PX
-    path = model_path(models.folder, "refiner")
-    return tiles * _ms_per_input(path, max(round(tiles), 1), (1, side, side), batch=1)
+    design, path = models.design, model_path(models.folder, "refiner")
+    tiles = np.ones((int((CPU_BATCH_PX / design.window_px**2) ** 0.5),) * 2, bool)
+    links = [neighbours(np.nonzero(tiles), tiles.shape)] if design.linked else []
+    shape = (tiles.size, 1, design.window_px, design.window_px)
+    sampled = SAMPLED_TILES_MM2 // design.tile_px**2
+    return area_mm2 / design.tile_px**2 * _ms_per_input(path, sampled, shape, *links)

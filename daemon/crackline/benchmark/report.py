@@ -48,7 +48,7 @@ class Report:
                 baseline(
                     f"AlexNet on {self.paper_blocks} blocks ({sampled} timed)", self.alexnet_ms
                 ),
-                baseline("refiner over the whole frame", self.dense_refiner_ms),
+                baseline("refiner on every tile (1 m2 timed)", self.dense_refiner_ms),
                 f"Pipelined on {self.workers} workers: {self.pipelined_ms:.2f} ms a frame, "
                 f"{1000 / self.pipelined_ms:.1f} frames/s, {self.speed_kmh:.0f} km/h",
             ]

@@ -16,12 +16,17 @@ from crackline.cli import (
     delivering,
     detect,
     drive,
-    fitting,
+    editing,
+    evaluating,
+    prelabelling,
+    routes,
+    season,
     services,
     surveys,
+    training,
     vehicle,
 )
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, explained
 
 app = typer.Typer(
     help="Finds pavement cracks in line-scan imagery.",
@@ -38,16 +43,21 @@ for command in (
     vehicle.doctor,
     surveys.status,
     surveys.recover,
+    season.offload,
+    season.reprocess,
     services.log,
     services.monitor,
+    editing.edit,
     delivering.export,
     delivering.compare,
-    fitting.evaluate,
+    evaluating.evaluate,
     drive.bench,
-    fitting.train,
+    prelabelling.prelabel,
+    training.train,
 ):
     app.command()(command)
 app.add_typer(controls.app, name="control")
+app.add_typer(routes.app, name="routes")
 app.add_typer(calibrate.app, name="calibrate")
 
 
@@ -58,7 +68,5 @@ def main() -> None:
     logging.basicConfig(format="crackline: %(message)s")
     try:
         app(prog_name="crackline")
-    except CracklineError as error:
-        sys.exit(f"crackline: {error}")
-    except OSError as error:
-        sys.exit(f"crackline: {error.filename}: {error.strerror}" if error.filename else str(error))
+    except (CracklineError, OSError) as error:
+        sys.exit(f"crackline: {explained(error)}")

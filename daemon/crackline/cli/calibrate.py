@@ -158,11 +158,11 @@ def threshold(
     from dataclasses import replace
 
     from crackline.calibration import Calibration
-    from crackline.detection.models import Models, write_manifest
+    from crackline.detection.models import Models
     from crackline_calibration.evaluation import add_image
     from crackline_calibration.labels import open_set
     from crackline_calibration.labels.detectors import with_detectors
-    from crackline_calibration.model_folder import draft_folder
+    from crackline_calibration.model_folder import draft_folder, write_threshold
     from crackline_calibration.scoring import Score
 
     with needing_train_extra():
@@ -181,7 +181,7 @@ def threshold(
         draft_folder(out, Models.load(before.models)) as draft,
         progress("Fitting and scoring", 3 * len(items)) as advance,
     ):
-        write_manifest(draft, fit_threshold(counted(advance), *optics, before.imagery))
+        write_threshold(draft, fit_threshold(counted(advance), *optics, before.imagery))
         after = replace(before, models=draft, paper=replace(before.paper, threshold="refitted"))
         scores = {"before": Score(), "after": Score()}
         for score, detection in zip(scores.values(), (before, after), strict=True):

@@ -8,9 +8,8 @@ from typing import Literal
 
 from crackline.detection.detector import Detector
 from crackline.detection.engines import Shapes, TensorRtNetwork
-from crackline.detection.methods import MAX_BATCH, WINDOW_PX
-from crackline.detection.models import Models, model_path
-from crackline.detection.networks import Network, OnnxNetwork
+from crackline.detection.models import Design, Models, model_path
+from crackline.detection.networks import GPU_BATCH_PX, Network, OnnxNetwork
 from crackline.detection.selfcheck import disagreement
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
@@ -19,12 +18,15 @@ from crackline_kernels.cpu import CpuDevice
 from crackline_kernels.cuda import CudaDevice
 
 _WHOLE_FRAME = Shapes((1, 1, 32, 32), (1, 1, 1168, 2048), (1, 1, 1536, 4224))
-ENGINE_SHAPES = {
-    "selector": _WHOLE_FRAME,
-    "tdcnn": _WHOLE_FRAME,
-    "refiner": Shapes(*((n, 1, WINDOW_PX, WINDOW_PX) for n in (1, MAX_BATCH // 2, MAX_BATCH))),
-}
 _log = logging.getLogger(__name__)
+
+
+def engine_shapes(network: str, design: Design) -> Shapes:
+    if network != "refiner":
+        return _WHOLE_FRAME
+    side_px = design.window_px
+    most = GPU_BATCH_PX // side_px**2
+    return Shapes(*((tiles, 1, side_px, side_px) for tiles in (1, most // 12, most)))
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Backend:
             if self.name == "cuda+tensorrt" and isinstance(device, CudaDevice):
                 path = model_path(self.models.folder, network, half=True)
                 trt = import_module("tensorrt")
-                return TensorRtNetwork(trt, path, ENGINE_SHAPES[network], device)
+                return TensorRtNetwork(
+                    trt, path, engine_shapes(network, self.models.design), device
+                )
             return OnnxNetwork(model_path(self.models.folder, network), device)
 
         return Detector(self.settings, scale, self.models, device, load, flat_field)

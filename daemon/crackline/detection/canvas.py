@@ -19,25 +19,35 @@ class Canvas:
     layout: Layout
     grey: Array
     contrast: Array
+    darkest: bool
 
     @classmethod
     def balanced(
-        cls, workspace: Workspace, raw: Array, darks: Array, gains: Array, layout: Layout
+        cls,
+        workspace: Workspace,
+        raw: Array,
+        darks: Array,
+        gains: Array,
+        layout: Layout,
+        darkest: bool,
     ) -> "Canvas":
         device, (height, width) = workspace.device, layout.shape
         grey = workspace.array("canvas", layout.shape, np.uint8)
         rows, columns = device.upload(layout.rows.taps), device.upload(layout.columns.taps)
         device.balance(raw, device.upload(darks), device.upload(gains), rows, columns, grey)
         moments = device.zeros((height // CELL_PX, width // CELL_PX, 2), np.int32)
-        device.cell_moments(grey, moments)
-        return cls(workspace, layout, grey, device.upload(local_contrast(device.download(moments))))
+        device.cell_moments(grey, darkest, moments)
+        contrast = device.upload(local_contrast(device.download(moments)))
+        return cls(workspace, layout, grey, contrast, darkest)
 
     def windows(self, origins: Array, shape_px: tuple[int, int], step: int) -> Array:
         """Return a batch for a network, valid until the next call."""
         device = self.workspace.device
         shape = (len(origins), 1, shape_px[0] // step, shape_px[1] // step)
         windows = self.workspace.array("windows", shape, np.float32)
-        device.cut_windows(self.grey, self.contrast, device.upload(origins), step, windows)
+        device.cut_windows(
+            self.grey, self.contrast, device.upload(origins), step, self.darkest, windows
+        )
         return windows
 
     def halved(self) -> Array:

@@ -39,7 +39,7 @@ class Inspection:
     fragments: list[Fragment] = field(default_factory=list)
     markings: list[Marking] = field(default_factory=list)
     selected_share: float = 0.0
-    # Each selected tile's corner and side: (x_mm, y_mm, side_mm).
+    # Each selected block's corner and side: (x_mm, y_mm, side_mm).
     selected_mm: Array = field(default_factory=lambda: np.zeros((0, 3)))
     stage_ms: dict[str, float] = field(default_factory=dict)
 
@@ -85,7 +85,7 @@ class Detector:
         self.settings, self.scale, self.workspace = settings, scale, Workspace(device)
         with device.active():
             self.method = (
-                Refined(settings.refined, load)
+                Refined(settings.refined, models.design, load)
                 if settings.method == "refined"
                 else Paper(settings.paper, models.threshold, load)
             )
@@ -138,7 +138,9 @@ class Detector:
             return result, None
         layout = Layout.of(frame, scale, rows, result.profile > 0, self.method.tile_px)
         darks, gains = self._illumination.darks_and_gains(result.profile, self.method.balances)
-        return result, Canvas.balanced(self.workspace, raw, darks, gains, layout)
+        return result, Canvas.balanced(
+            self.workspace, raw, darks, gains, layout, self.method.darkest
+        )
 
     def inspect(self, frame: Frame) -> Inspection:
         watch, method = _Stopwatch(), self.method

@@ -18,8 +18,6 @@ AVERAGED_VERTICES = 4  # Each way. Over some 27 mm, no one stone can spoil a pro
 MEDIAN_VERTICES = 6
 STONE_MM = 1.5  # A dip carries on past something bright in it that is no wider than this.
 HAIRLINE_MM = 1.0
-# Pixels, and interpolating between them, widen a dip that is under three of them wide.
-BLURRED_WIDTHS_PX, WIDENING_PX = np.array([1.45, 2.1, 3.0]), np.array([0.45, 0.1, 0.0])
 # Of the depth. A higher floor would let a faint crack's dip spread into the binder beside it.
 FLOOR_RISE_SHARE = 0.2
 
@@ -101,6 +99,13 @@ def _fit(profile: Array, dip: Array) -> None:
 
 
 @compiled
+def _widening_px(width_px: float) -> float:
+    """Pixels, and interpolating between them, widen a dip that is under three of them wide."""
+    under_three, under_two = (3.0 - width_px) / 0.9, (2.1 - width_px) / 0.65
+    return 0.1 * min(max(under_three, 0.0), 1.0) + 0.35 * min(max(under_two, 0.0), 1.0)
+
+
+@compiled
 def _dips(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
     """Return the table of dips for a polyline."""
     count, along = len(points_px), _tangents(points_px * pitch_mm, 3)
@@ -117,10 +122,11 @@ def _dips(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
         for k in range(len(profile)):
             profile[k] = (sums[stop, k] - sums[start, k]) / (stop - start)
         _fit(profile, dips[n])
-    widths = dips[:, WIDTH].copy()
+    widths, pixel_mm = dips[:, WIDTH].copy(), (pitch_mm[0] + pitch_mm[1]) / 2
     for n in range(count):  # The median of three profiles that share little road.
         a, c = widths[max(n - MEDIAN_VERTICES, 0)], widths[min(n + MEDIAN_VERTICES, count - 1)]
-        dips[n, WIDTH] = max(min(a, widths[n]), min(max(a, widths[n]), c))
+        width_mm = max(min(a, widths[n]), min(max(a, widths[n]), c))
+        dips[n, WIDTH] = max(width_mm - _widening_px(width_mm / pixel_mm) * pixel_mm, HAIRLINE_MM)
     return dips
 
 
@@ -135,18 +141,13 @@ class Line:
 
     @classmethod
     def measured(cls, points_mm: Array, frame: Frame, scale: Scale) -> "Line":
-        points_px = np.ascontiguousarray(scale.to_pixels(points_mm, frame.top_line))
-        # A lens may change the scale across the line.
-        columns = scale.to_columns(points_mm[:, 0].mean() + np.array([-0.5, 0.5]))
-        pitch_mm = np.array([1 / (columns[1] - columns[0]), scale.along_mm])
-        dips, pixel_mm = _dips(frame.pixels, points_px, pitch_mm), (pitch_mm[0] + pitch_mm[1]) / 2
-        widening_px = np.interp(dips[:, WIDTH] / pixel_mm, BLURRED_WIDTHS_PX, WIDENING_PX)
-        dips[:, WIDTH] = np.maximum(dips[:, WIDTH] - widening_px * pixel_mm, HAIRLINE_MM)
-        return cls(points_mm, points_px, pitch_mm, dips)
+        points_px, pitch_mm = scale.to_pixels(points_mm, frame.top_line), scale.pitch_mm(points_mm)
+        return cls(points_mm, points_px, pitch_mm, _dips(frame.pixels, points_px, pitch_mm))
 
     def __getitem__(self, part: slice) -> "Line":
-        points_px, dips = self.points_px[part].copy(), self.dips[part].copy()
-        return Line(self.points_mm[part], points_px, self.pitch_mm, dips)
+        # Copies, since Numba would compile its functions again for strided arrays.
+        points_mm, points_px = self.points_mm[part].copy(), self.points_px[part].copy()
+        return Line(points_mm, points_px, self.pitch_mm, self.dips[part].copy())
 
     @property
     def ends(self) -> tuple[bytes, bytes]:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crackline.detection.models import INPUT, OUTPUT
+from crackline.detection.models import INPUTS, OUTPUT
+from crackline.detection.networks import GPU_BATCH_PX
 from crackline.errors import CracklineError
 from crackline_kernels.array import Array
 from crackline_kernels.cuda import CudaDevice
@@ -40,7 +41,9 @@ def build_plan(trt: ModuleType, onnx: Path, shapes: Shapes) -> bytes:
         causes = "; ".join(str(parser.get_error(n)) for n in range(parser.num_errors))
         raise CracklineError(f"TensorRT cannot parse {onnx}: {causes}")
     profile = builder.create_optimization_profile()
-    profile.set_shape(INPUT, shapes.smallest, shapes.usual, shapes.largest)
+    profile.set_shape(INPUTS[0], *shapes)
+    if network.num_inputs > 1:
+        profile.set_shape(INPUTS[1], *((shape[0], 9) for shape in shapes))
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     plan = builder.build_serialized_network(network, config)
@@ -54,6 +57,8 @@ def engine_cache() -> Path:
 
 
 class TensorRtNetwork:
+    batch_px = GPU_BATCH_PX
+
     def __init__(self, trt: ModuleType, onnx: Path, shapes: Shapes, device: CudaDevice) -> None:
         self._trt, self._onnx, self._device = trt, onnx, device
         self._runtime = trt.Runtime(_logger(trt))
@@ -78,9 +83,9 @@ class TensorRtNetwork:
             raise CracklineError(f"TensorRT cannot load {path}")
         self._context, self._engine, self._shapes = context, engine, shapes
 
-    def run(self, batch: Array) -> Array:
-        """`batch` must start its allocation, since TensorRT needs 256-byte alignment."""
-        sizes = list(zip(batch.shape, self._shapes.largest, strict=True))
+    def run(self, *inputs: Array) -> Array:
+        """Each input must start its allocation, since TensorRT needs 256-byte alignment."""
+        sizes = list(zip(inputs[0].shape, self._shapes.largest, strict=True))
         if any(size > most for size, most in sizes):
             # Frames vary by a few rows, and none of them should cost another build.
             largest = tuple(
@@ -88,12 +93,15 @@ class TensorRtNetwork:
             )
             self._load(self._shapes._replace(largest=largest))
         context = self._context
-        if not context.set_input_shape(INPUT, batch.shape):
-            raise CracklineError(f"TensorRT refuses an input of {batch.shape} for {self._onnx}")
+        for name, array in zip(INPUTS, inputs, strict=False):
+            if not (
+                context.set_input_shape(name, array.shape)
+                and context.set_tensor_address(name, self._device.address(array))
+            ):
+                raise CracklineError(f"TensorRT refuses an input of {array.shape} for {self._onnx}")
         output = self._device.zeros(tuple(context.get_tensor_shape(OUTPUT)), np.float32)
         if not (
-            context.set_tensor_address(INPUT, self._device.address(batch))
-            and context.set_tensor_address(OUTPUT, self._device.address(output))
+            context.set_tensor_address(OUTPUT, self._device.address(output))
             and context.execute_async_v3(self._device.stream.ptr)
         ):
             raise CracklineError(f"TensorRT failed to run {self._onnx}")

@@ -15,9 +15,9 @@ from crackline.road import Frame
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX
 
-HALO_PX = 24  # The context that the refiner reads around a tile.
 SCORE_PX = 16  # The square behind one score of a pre-selector.
 PAD_PX = CELL_PX  # Mirrored road around the canvas: room for the halo and for votes.
+SHOWN_BLOCK_MM = 64
 # Pixels this close to 1 mm are taken whole, because interpolating would blur a hairline crack.
 NEAREST_WITHIN_MM = 0.05
 
@@ -96,6 +96,10 @@ class Layout:
     def shape(self) -> tuple[int, int]:
         return len(self.rows.taps), len(self.columns.taps)
 
+    @property
+    def tiles_shape(self) -> tuple[int, int]:
+        return len(self.rows.tile_edges) - 1, len(self.columns.tile_edges) - 1
+
     def tile_maxima(self, scores: Array) -> Array:
         """Reduce a pre-selector's scores to the highest in each tile."""
         for dimension, axis in enumerate((self.rows, self.columns)):
@@ -106,9 +110,16 @@ class Layout:
 
     def origins(self, chosen: Array) -> Array:
         """Return the (row, column) on the canvas of each chosen tile's corner."""
-        down, across = np.nonzero(chosen)
+        return self.corners(*np.nonzero(chosen))
+
+    def corners(self, down: Array, across: Array) -> Array:
         corners = [self.rows.tile_edges[down], self.columns.tile_edges[across]]
         return np.column_stack(corners).astype(np.int32)
+
+    def tiles_of(self, points: Array) -> tuple[Array, Array]:
+        """Return the index of the tile that each point is in."""
+        top, left = self.rows.tile_edges[0], self.columns.tile_edges[0]
+        return (points[:, 0] - top) // self.tile_px, (points[:, 1] - left) // self.tile_px
 
     def tiles_near(self, points: Array, reach_px: int) -> Array:
         """Return which tiles lie within reach of any of the points."""
@@ -136,8 +147,10 @@ class Layout:
         return np.asarray(points.compress(kept, axis=0))
 
     def squares_mm(self, origins: Array) -> Array:
-        """Return each tile's corner and side: (x_mm, y_mm, side_mm)."""
-        return np.column_stack([self.to_mm(origins - 0.5), np.full(len(origins), self.tile_px)])
+        """Return the blocks that hold these tiles, to show to a person: (x_mm, y_mm, side_mm)."""
+        side_mm = max(self.tile_px, SHOWN_BLOCK_MM)
+        places = np.unique(self.to_mm(origins) // side_mm @ (1, 1j)) * side_mm
+        return np.column_stack([places.real, places.imag, np.full(len(places), side_mm)])
 
     def to_mm(self, points: Array) -> Array:
         """Turn (row, column) into (x_mm, y_mm)."""

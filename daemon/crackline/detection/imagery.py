@@ -8,7 +8,7 @@ from crackline.detection.sharpness import blurred_strips
 from crackline.optics import Scale
 from crackline.road import Cause, Frame, Gap, runs
 from crackline_kernels.array import Array
-from crackline_kernels.imagery import BLACK, BLANK, FLAT, SATURATED, USABLE
+from crackline_kernels.imagery import BLACK, BLANK, FLAT, MOST_STRIP_PX, SATURATED, USABLE
 from crackline_kernels.workspace import Device
 
 STRIP_MM = 64
@@ -49,7 +49,8 @@ def judge_lines(
         settings.saturated_above_grey,
         settings.blank_below_texture_grey,
     )
-    faults = device.zeros((height, max(round(width * scale.across_mm / STRIP_MM), 1)), np.uint8)
+    strips = max(round(width * scale.across_mm / STRIP_MM), -(-width // MOST_STRIP_PX))
+    faults = device.zeros((height, strips), np.uint8)
     lag_px = max(round(1 / min(scale.across_mm, scale.along_mm)), 1)  # Texture is per millimetre.
     device.classify_strips(raw, device.upload(np.array(limits, np.float32)), lag_px, faults)
     faults = device.download(faults)

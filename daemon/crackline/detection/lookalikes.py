@@ -5,7 +5,7 @@ import numpy as np
 from crackline.detection.covers import cover_of
 from crackline.detection.dips import FLOOR, LEFT, RIGHT, Line
 from crackline.detection.joints import BAND_MM, is_brushed, sawn
-from crackline.detection.markings import Paint
+from crackline.detection.markings import CELL_MM, Paint
 from crackline.detection.settings import Surface
 from crackline.detection.streaks import streak_depths
 from crackline.optics import Scale
@@ -26,18 +26,36 @@ MAX_CROSSING_ALONG_MM, MAX_CROSSING_MM = 80, 400
 
 
 @compiled
-def _by_grey(dips: Array, road: Array, streaks: Array, at_edge: Array) -> Array:
+def _nearest(position: float, size: int) -> int:
+    return min(max(int(position), 0), size - 1)
+
+
+@compiled
+def _by_grey(
+    points_mm: Array,
+    points_px: Array,
+    dips: Array,
+    top_mm: float,
+    width_mm: float,
+    beside_paint: Array,
+    streaks: Array,
+) -> Array:
     """Return which vertices are on paint, on a step such as a shadow's edge, or on a streak."""
     found = np.empty(len(dips), np.bool_)
     for n in range(len(dips)):
         near = dips[max(n - REACH_VERTICES, 0) : n + REACH_VERTICES + 1]
         floor, left, right = near[:, FLOOR].mean(), near[:, LEFT].mean(), near[:, RIGHT].mean()
         darker, brighter = min(left, right), max(left, right)
+        x_mm, y_mm = points_mm[n, 0], points_mm[n, 1] - top_mm
+        row = _nearest(y_mm / CELL_MM, len(beside_paint))
+        road = beside_paint[row, _nearest(x_mm / CELL_MM, beside_paint.shape[1])]
+        streak = streaks[_nearest(points_px[n, 0] + 0.5, len(streaks))]
+        at_edge = min(x_mm, width_mm - x_mm) < EDGE_MM
         found[n] = (
-            (brighter > PAINT_RATIO * road[n] > 0 and floor > CRACK_RATIO * road[n])
+            (brighter > PAINT_RATIO * road > 0 and floor > CRACK_RATIO * road)
             or (darker < STEP_RATIO * brighter and floor > STEP_FLOOR_RATIO * darker)
-            or (at_edge[n] and floor > STEP_FLOOR_RATIO * darker)
-            or (streaks[n] > 0 and floor > (1 - streaks[n] - STREAK_ALLOWANCE) * darker)
+            or (at_edge and floor > STEP_FLOOR_RATIO * darker)
+            or (streak > 0 and floor > (1 - streak - STREAK_ALLOWANCE) * darker)
         )
     return found
 
@@ -63,16 +81,18 @@ class Lookalikes:
         surface: Surface,
         polylines_mm: list[Array],
     ) -> None:
-        self._frame, self._scale, self._paint, self._surface = frame, scale, paint, surface
-        self._streaks = streak_depths(frame.pixels, usable_rows, scale.across_mm)
+        self._frame, self._scale, self._surface = frame, scale, surface
+        self._surroundings = (
+            float(paint.top_mm),
+            float(frame.pixels.shape[1] * scale.across_mm),
+            paint.road * paint.near_paint,  # Bare road's grey on and beside paint, and else 0.
+            streak_depths(frame.pixels, usable_rows, scale.across_mm),
+        )
         self._covers = [cover for each in polylines_mm if (cover := cover_of(each, frame, scale))]
         self._brushed: dict[int, bool] = {}
 
     def along(self, line: Line) -> Array:
-        streaks = self._streaks.take(np.rint(line.points_px[:, 0]).astype(int), mode="clip")
-        half_mm = len(self._streaks) * self._scale.across_mm / 2
-        at_edge = np.abs(line.points_mm[:, 0] - half_mm) > half_mm - EDGE_MM
-        found = _by_grey(line.dips, self._paint.road_beside(line.points_mm), streaks, at_edge)
+        found = _by_grey(line.points_mm, line.points_px, line.dips, *self._surroundings)
         found = _without_crossings(found, line.points_mm)
         if self._surface != "asphalt" and (straight := sawn(line.points_mm)).any():
             found[straight] |= self._in_concrete(line.points_mm[straight, 1])

@@ -71,13 +71,6 @@ class Paint:
         inside = np.s_[:, 2 * reach : -2 * reach]
         return cls(first * CELL_MM, grey, road[inside].copy(), near_paint[inside].copy())
 
-    def road_beside(self, points_mm: Array) -> Array:
-        """Return the grey of bare road at each point that is on or beside paint, and else 0."""
-        rows = ((points_mm[:, 1] - self.top_mm) // CELL_MM).astype(int)
-        columns = (points_mm[:, 0] // CELL_MM).astype(int)
-        cells = np.ravel_multi_index((rows, columns), self.road.shape, "clip")
-        return np.asarray(self.road.take(cells) * self.near_paint.take(cells))
-
     def markings(self, start_mm: float, stop_mm: float) -> list[Marking]:
         """Return the sightings of lines along the road, between two distances."""
         found = []

@@ -7,15 +7,14 @@ import cv2
 import numpy as np
 
 from crackline.detection.canvas import Canvas
-from crackline.detection.geometry import HALO_PX
+from crackline.detection.models import Design
 from crackline.detection.networks import Network
+from crackline.detection.selection import GROWN_PX, batches, grown, neighbours, widened
 from crackline.detection.settings import PaperSettings, RefinedSettings, ThresholdModel
 from crackline_kernels.array import Array
 
-TILE_PX = 64
-WINDOW_PX = TILE_PX + 2 * HALO_PX
-MAX_BATCH = 256
-FOLLOWED_TILES = 2  # No further than the margin, or results would depend on where frames are cut.
+FOLLOWED_PX = 64  # Within the margin, or results would depend on where frames are cut.
+CONTEXT_TILES = 2
 FOLLOW_REACH_PX = 4
 # A dark edge and its mirror image look like a crack along the mirror.
 MIRROR_CLEARANCE_PX = 3
@@ -33,13 +32,15 @@ def _tokens(canvas: Canvas, found: tuple[Array, Array]) -> Array:
 
 
 class Refined:
-    tile_px = TILE_PX
     balances = False  # Only against strong stripes.
     # Longer than the least crack, plus the context that the networks read.
     margin_mm = 128
 
-    def __init__(self, settings: RefinedSettings, load: Callable[[str], Network]) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: RefinedSettings, design: Design, load: Callable[[str], Network]
+    ) -> None:
+        self.settings, self._design = settings, design
+        self.tile_px, self.darkest = design.tile_px, design.darkest
         self.selector, self._refiner = load("selector"), load("refiner")
         # Strong evidence places a centreline better than voting does, so voting only adds to it.
         self.trusted_weight = round(255 * settings.crack_above)
@@ -47,36 +48,46 @@ class Refined:
         self.voter_stride = 2
 
     def select(self, scores: Array) -> Array:
-        # A straight crack can score modestly all along, where texture scores high here and there.
-        in_a_row = np.maximum(
-            *(cv2.erode(scores, np.ones(shape), borderValue=0) for shape in ((3, 1), (1, 3)))
-        )
         settings = self.settings
-        return np.asarray(
-            (scores >= settings.select_above) | (in_a_row >= settings.select_row_above)
-        )
+        # A linked tile sees little beyond itself, so a sure one needs its neighbours.
+        rimmed = (scores >= settings.rim_above) & self._design.linked
+        seeds, fair = scores >= settings.select_above, scores >= settings.select_row_above
+        return grown(seeds, fair, rimmed, GROWN_PX // self.tile_px)
 
     def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
         """Return the selected tiles' origins, and their tokens."""
         layout, wanted = canvas.layout, self.select(scores)
-        done, tokens = np.zeros_like(wanted), []
+        done, tokens = np.zeros_like(wanted), np.zeros((0, 3), np.int32)
         # The refiner sees fainter cracks than the selector does, so follow them into further tiles.
-        for _ in range(1 + FOLLOWED_TILES):
-            tokens.append(self._refine(canvas, layout.origins(wanted)))
+        for _ in range(1 + FOLLOWED_PX // self.tile_px):
+            if self._design.linked and done.any():
+                # New tiles need the ones behind them, and the nearest of those now knows more.
+                wanted = widened(wanted)
+                read = wanted | (widened(wanted, CONTEXT_TILES) & done)
+                found = self._refine(canvas, read)
+                found = found[wanted[layout.tiles_of(found)]]
+                tokens = tokens[~wanted[layout.tiles_of(tokens)]]
+            else:
+                found = self._refine(canvas, wanted)
+            tokens = np.concatenate([tokens, found])
             done |= wanted
-            leads = tokens[-1][tokens[-1][:, 2] >= 255 * self.settings.follow_above]
+            leads = found[found[:, 2] >= 255 * self.settings.follow_above]
             wanted = layout.tiles_near(leads, FOLLOW_REACH_PX) & ~done
             if not wanted.any():
                 break
-        return layout.origins(done), np.concatenate(tokens)
+        return layout.origins(done), tokens
 
-    def _refine(self, canvas: Canvas, origins: Array) -> Array:
-        device, found = canvas.workspace.device, canvas.points(len(origins))
-        for start in range(0, len(origins), MAX_BATCH):
-            batch = origins[start : start + MAX_BATCH]
-            evidence = self._refiner.run(canvas.windows(batch - HALO_PX, (WINDOW_PX, WINDOW_PX), 1))
-            level = float(self.settings.vote_above)
-            device.threshold_evidence(evidence, device.upload(batch), level, *found)
+    def _refine(self, canvas: Canvas, tiles: Array) -> Array:
+        device, design, layout = canvas.workspace.device, self._design, canvas.layout
+        found = canvas.points(int(np.count_nonzero(tiles)))
+        size = self._refiner.batch_px // design.window_px**2
+        for rows, columns in batches(tiles, size, design.linked):
+            origins = layout.corners(rows, columns)
+            inputs = [canvas.windows(origins - design.halo_px, (design.window_px,) * 2, 1)]
+            if design.linked:
+                inputs.append(device.upload(neighbours((rows, columns), tiles.shape)))
+            evidence, level = self._refiner.run(*inputs), float(self.settings.vote_above)
+            device.threshold_evidence(evidence, device.upload(origins), level, *found)
         return _tokens(canvas, found)
 
 
@@ -105,6 +116,7 @@ def block_maxima(tiles: Array) -> Array:
 
 class Paper:
     tile_px = BLOCK_STEP_PX
+    darkest = False
     balances = True
     margin_mm = 400  # Three blocks in a row.
     trusted_weight = 256  # Only ridges count.

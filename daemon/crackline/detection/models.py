@@ -2,21 +2,47 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from crackline.detection.settings import ThresholdModel
 from crackline.errors import CracklineError
 
 SHIPPED = Path(__file__).parents[1] / "models"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
-INPUT, OUTPUT = "grey", "probability"
+INPUTS, OUTPUT = ("grey", "neighbours"), "probability"
 NETWORKS = ("selector", "refiner", "tdcnn")
+
+
+@dataclass(frozen=True)
+class Design:
+    """How the selector and the refiner of one format read the road."""
+
+    tile_px: int  # The square that the refiner marks.
+    halo_px: int  # What it reads around that.
+    darkest: bool  # Whether contrast and halving go by the darkest of each four pixels.
+    linked: bool  # Whether the refiner also hears from adjoining tiles.
+
+    @property
+    def window_px(self) -> int:
+        return self.tile_px + 2 * self.halo_px
+
+
+DESIGNS = {
+    1: Design(64, 24, darkest=False, linked=False),
+    2: Design(16, 4, darkest=True, linked=True),
+}
+DESIGN = DESIGNS[FORMAT_VERSION]
 
 
 def model_path(folder: Path, name: str, half: bool = False) -> Path:
     return folder / (f"{name}.fp16.onnx" if half else f"{name}.onnx")
+
+
+def weights_path(folder: Path, name: str) -> Path:
+    """Return what training carries on from. Detection does not need it."""
+    return folder / f"{name}.safetensors"
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -24,14 +50,10 @@ def model_files(folder: Path) -> list[Path]:
     return [folder / MANIFEST, *networks]
 
 
-def write_manifest(folder: Path, threshold: ThresholdModel) -> None:
-    manifest = {"format_version": FORMAT_VERSION, "threshold": asdict(threshold)}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-
-
 @dataclass(frozen=True)
 class Models:
     folder: Path
+    design: Design
     threshold: ThresholdModel
     sha256: str
 
@@ -41,12 +63,12 @@ class Models:
         try:
             contents = [path.read_bytes() for path in model_files(folder)]
             manifest = json.loads(contents[0])
-            if manifest["format_version"] != FORMAT_VERSION:
+            if (design := DESIGNS.get(manifest["format_version"])) is None:
                 raise CracklineError(
                     f"{folder} has model format {manifest['format_version']}; "
-                    f"this release reads {FORMAT_VERSION}"
+                    f"this release reads 1 to {FORMAT_VERSION}"
                 )
             threshold = ThresholdModel(**manifest["threshold"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise CracklineError(f"{folder} is not a complete model folder: {error}") from error
-        return cls(folder, threshold, hashlib.sha256(b"".join(contents)).hexdigest())
+        return cls(folder, design, threshold, hashlib.sha256(b"".join(contents)).hexdigest())

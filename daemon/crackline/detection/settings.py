@@ -25,8 +25,9 @@ class ImagerySettings:
 
 @dataclass(frozen=True)
 class RefinedSettings:
-    select_above: float = _between(0.95, 0, 1)
-    select_row_above: float = _between(0.55, 0, 1)
+    select_above: float = _between(0.9, 0, 1)
+    select_row_above: float = _between(0.2, 0, 1)
+    rim_above: float = _between(0.9, 0, 1)
     follow_above: float = _between(0.45, 0.02, 1)
     vote_above: float = _between(0.2, 0.02, 1)
     crack_above: float = _between(0.6, 0.02, 1)

@@ -1,0 +1,61 @@
+"""Trains the networks of a model folder, each from the right starting point."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from crackline.detection.models import Models, weights_path
+from crackline_calibration.model_folder import note_training
+from crackline_calibration.training.fit import Schedule, fit
+from crackline_calibration.training.networks import Selector, Tdcnn
+from crackline_calibration.training.samples import Sampler
+from crackline_calibration.training.saving import load_weights, save
+from crackline_calibration.training.tasks import TASKS
+
+TUNING_RATE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    base: Models
+    scratch: bool
+    transfer: bool
+    steps: int | None
+
+    def tunes(self, name: str) -> bool:
+        return not self.scratch and weights_path(self.base.folder, name).exists()
+
+    def schedule(self, name: str) -> Schedule:
+        task = TASKS[name]
+        if self.tunes(name):
+            return Schedule(self.steps or task.tuning_steps, TUNING_RATE_SHARE * task.learning_rate)
+        return Schedule(self.steps or task.steps, task.learning_rate)
+
+    def _first_network(self, name: str) -> nn.Module:
+        torch.manual_seed(0)
+        network = TASKS[name].network()
+        if self.tunes(name):
+            load_weights(network, self.base.folder, name)
+        elif self.transfer and isinstance(network, Tdcnn):
+            network.transfer()
+        return network
+
+    def train(
+        self,
+        name: str,
+        sampler: Sampler,
+        fingerprint: str,
+        folder: Path,
+        advance: Callable[[float], None],
+    ) -> None:
+        network, selector = self._first_network(name), Selector()
+        if name == "refiner":
+            load_weights(selector, folder, "selector")
+        run = f"{fingerprint} from {self.base.sha256 if self.tunes(name) else 'scratch'}"
+        checkpoint = folder / f"{name}.checkpoint"
+        fit(TASKS[name], network, selector, sampler, self.schedule(name), checkpoint, run, advance)
+        save(network, folder, name)
+        note_training(folder, name, self.base if self.tunes(name) else None)

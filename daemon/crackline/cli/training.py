@@ -1,0 +1,131 @@
+"""`crackline train`."""
+
+from dataclasses import replace
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crackline.cli.calibrate import needing_train_extra
+from crackline.cli.common import ConfigOption, configure, number, progress, square_scale
+
+if TYPE_CHECKING:
+    from crackline.config import Config
+    from crackline_calibration.training.sets import TrainingSet
+
+COMPARED = {
+    "f1_2px": "F1 at 2 px",
+    "f1_6px": "F1 at 6 px",
+    "length_ratio": "Length ratio",
+    "false_m_per_50m2": "False m per 50 m2",
+}
+
+
+class Part(str, Enum):
+    selector = "selector"
+    refiner = "refiner"
+    tdcnn = "tdcnn"
+    threshold = "threshold"
+
+
+def _open_sets(
+    paths: list[Path], shares: list[float] | None, pitches: list[float] | None, settings: "Config"
+) -> list["TrainingSet"]:
+    from crackline.calibration import Calibration
+    from crackline_calibration.labels import open_set
+    from crackline_calibration.training.sets import TrainingSet
+
+    for values, option in ((shares, "--share"), (pitches, "--mm-per-px")):
+        if values and (len(values) != len(paths) or not all(0 < value < 1e6 for value in values)):
+            raise typer.BadParameter("give a positive number for each set", param_hint=option)
+    usual = Calibration.load(settings.calibration).scale(settings.scale)
+    scales = [square_scale(pitch) for pitch in pitches] if pitches else [usual] * len(paths)
+    return [
+        TrainingSet(open_set(path), scale, share)
+        for path, scale, share in zip(paths, scales, shares or [1.0] * len(paths), strict=True)
+    ]
+
+
+def _compare(held: list["TrainingSet"], settings: "Config", out: Path) -> None:
+    from crackline_calibration.evaluation import add_image
+    from crackline_calibration.labels.detectors import with_detectors
+    from crackline_calibration.scoring import Score
+
+    count = sum(len(entry.items) for entry in held)
+    if not count:
+        print("No images were held back, so the new model is not compared with the shipped one.")
+        return
+    scores = {None: Score(), out: Score()}
+    with progress("Comparing", 2 * count) as advance:
+        for models, score in scores.items():
+            detection = replace(settings.detection, models=models)
+            for entry in held:
+                for picture, detector in with_detectors(entry.items, detection, entry.scale):
+                    add_image(score, detector, picture)
+                    advance(1)
+    shipped, new = (score.summary() for score in scores.values())
+    print(f"{f'Held-back images: {count}':<24}{'Shipped':>10}{'New':>10}")
+    for key, name in COMPARED.items():
+        print(f"{name:<24}{shipped[key]:>10.3f}{new[key]:>10.3f}")
+    if new["f1_6px"] <= shipped["f1_6px"]:
+        print("The new model's F1 is no better than the shipped one's on these.")
+
+
+def train(
+    sets: Annotated[
+        list[Path],
+        typer.Argument(metavar="SET...", help="Masks, LabelMe or COCO files, or surveys."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write or resume.")],
+    share: Annotated[
+        list[float] | None, typer.Option(help="Once per set: its share of the crops.")
+    ] = None,
+    mm_per_px: Annotated[list[float] | None, typer.Option(help="Once per set: its scale.")] = None,
+    scratch: Annotated[
+        bool, typer.Option("--scratch", help="Train every part anew, without the shipped weights.")
+    ] = False,
+    only: Annotated[
+        list[Part] | None, typer.Option(help="Train these parts, and copy the others.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Steps per network; the full schedule if unset.")
+    ] = None,
+    held_back: Annotated[
+        float, typer.Option(help="The share of each set that is kept for the comparison.")
+    ] = 0.15,
+    transfer: Annotated[bool, typer.Option(help="Start the T-DCNN from ImageNet.")] = True,
+    config: ConfigOption = None,
+) -> None:
+    """Fit the networks to your own images, and compare the result with the shipped model."""
+    with needing_train_extra():
+        from crackline_calibration.threshold import fit_threshold
+        from crackline_calibration.training.parts import Recipe
+        from crackline_calibration.training.sets import sampler_of
+        from crackline_calibration.training.tasks import TASKS
+    from crackline_calibration import model_folder
+
+    settings = configure(config)
+    parts = only or (list(Part) if scratch else [Part.selector, Part.refiner])
+    number(held_back, 0, 0.5, "--held-back")
+    opened = _open_sets(sets, share, mm_per_px, settings)
+    if unchecked := sum(item.unchecked for entry in opened for item in entry.items):
+        print(f"{unchecked} images have model-made labels that nobody has ticked as checked.")
+    learnt, held = map(list, zip(*(entry.split(held_back) for entry in opened), strict=True))
+    base = model_folder.base_for(out, settings.detection.models)
+    recipe = Recipe(base, scratch, transfer, steps)
+    out.mkdir(parents=True, exist_ok=True)
+    with progress("Reading", sum(len(entry.items) for entry in learnt)) as advance:
+        sampler, fingerprint = sampler_of(learnt, out, advance)
+    model_folder.start_folder(out, base)
+    for name in [name for name in TASKS if name in parts]:
+        with progress(f"Training the {name}", recipe.schedule(name).steps) as advance:
+            recipe.train(name, sampler, fingerprint, out, advance)
+    if Part.threshold in parts:
+        model_folder.write_threshold(out, fit_threshold(learnt[0].items, learnt[0].scale))
+    _compare(held, settings, out)
+    print(f"Wrote {out}. Use it by setting detection.models to that folder.")
+    if inherited := model_folder.from_shipped(out):
+        print(
+            f"For research only, since they come from the shipped weights: {', '.join(inherited)}."
+        )

@@ -1,0 +1,49 @@
+"""Which cells of a frame the refiner reads, and which of them adjoin."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from crackline_kernels.array import Array
+
+GROWN_PX = 96  # Within the margin, or results would depend on where frames are cut.
+MOST_TILES = 16_384  # Bounds memory. Only a patch of over 4 m2 that is selected throughout is cut.
+_AROUND = np.ones((3, 3), np.uint8)
+
+
+def widened(cells: Array, rings: int = 1) -> Array:
+    return np.asarray(cv2.dilate(cells.view(np.uint8), _AROUND, iterations=rings).view(bool))
+
+
+def grown(seeds: Array, fair: Array, rimmed: Array, steps: int) -> Array:
+    """Spread from `seeds` through `fair` cells, and add the neighbours of `rimmed` ones."""
+    chosen = seeds
+    for _ in range(steps):
+        chosen = chosen | (widened(chosen) & fair)
+    return np.asarray(chosen | widened(chosen & rimmed))
+
+
+def neighbours(cells: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
+    """Number the listed cells, and return the 3 x 3 around each. One that is absent is the next."""
+    rows, columns = cells
+    numbers = np.full((shape[0] + 2, shape[1] + 2), len(rows), np.int32)
+    numbers[rows + 1, columns + 1] = np.arange(len(rows))
+    return np.asarray(sliding_window_view(numbers, (3, 3))[rows, columns].reshape(-1, 9))
+
+
+def batches(tiles: Array, size: int, linked: bool) -> Iterator[tuple[Array, Array]]:
+    """Yield rows and columns, about `size` at a time. Linked tiles that touch stay together."""
+    rows, columns = np.nonzero(tiles)
+    groups: Array = np.arange(len(rows))
+    if linked and len(rows) > size:
+        groups = cv2.connectedComponents(tiles.view(np.uint8))[1][rows, columns]
+        order = np.argsort(groups, kind="stable")
+        rows, columns, groups = rows[order], columns[order], groups[order]
+    start = 0
+    while start < len(rows):
+        last = groups[min(start + size, len(rows)) - 1]
+        stop = min(int(np.searchsorted(groups, last, "right")), start + MOST_TILES)
+        yield rows[start:stop], columns[start:stop]
+        start = stop

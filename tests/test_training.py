@@ -1,0 +1,139 @@
+"""`train`, and the model folders that it reads and writes."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crackline.detection.backend import choose_backend
+from crackline.detection.models import NETWORKS, SHIPPED, Models, model_files, model_path
+from crackline.detection.settings import DetectionSettings
+from crackline.images import write_png
+from crackline.optics import Scale
+from crackline.road import Frame
+from crackline_calibration.labels import Labelled, open_set
+from helpers import crackline, labelled_set, length_mm, sound_road, with_crack
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    return labelled_set(tmp_path / "set")
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    """The networks that release 0.2.0 shipped. The CPU reads no FP16 file."""
+    folder = shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "format1")
+    shutil.copy(model_path(SHIPPED, "tdcnn"), folder)
+    for name in NETWORKS:
+        shutil.copy(model_path(folder, name), model_path(folder, name, half=True))
+    return folder
+
+
+def changed(folder):
+    pairs = zip(model_files(folder), model_files(SHIPPED), strict=True)
+    return {own.name.split(".")[0] for own, old in pairs if own.read_bytes() != old.read_bytes()}
+
+
+def test_a_model_of_format_1_still_finds_cracks(format_1):
+    detector = choose_backend(DetectionSettings(device="cpu", models=format_1)).detector(Scale())
+    grey = with_crack(sound_road(), (100, 100), (580, 460))
+    assert length_mm(detector.inspect(Frame(0, len(grey), grey))) == pytest.approx(600, rel=0.03)
+
+
+def test_tuning_keeps_what_the_model_knew_and_compares_it(torch, labelled, tmp_path):
+    own = tmp_path / "own"
+    printed = crackline("train", labelled, "--out", own, "--steps", 4).stdout
+    shipped_f1, new_f1 = map(float, printed.split("F1 at 6 px")[1].split()[:2])
+    assert "Held-back images: 1" in printed
+    assert min(shipped_f1, new_f1) > 0.95
+    assert "For research only" in printed
+    assert changed(own) == {"selector", "refiner"}
+    (tmp_path / "config.yaml").write_text("detection: {models: own}")
+    result = crackline("detect", labelled / "images", "--config", tmp_path / "config.yaml")
+    assert result.stdout.count(": 1 crack,") == 4
+
+    write_png(labelled / "masks" / "0.png", np.zeros((500, 520), np.uint8))
+    write_png(labelled / "masks" / "1.png", np.zeros((500, 520), np.uint8))
+    before = Models.load(own).sha256
+    again = crackline("train", labelled, "--out", own, "--steps", 4, code=1)
+    assert "of a run on other images, labels or starting weights" in again.stderr
+    assert Models.load(own).sha256 == before
+
+
+def test_training_from_scratch_owes_nothing_to_the_shipped_weights(torch, labelled, format_1):
+    own, config = format_1.with_name("own"), format_1.with_name("config.yaml")
+    config.write_text("detection: {models: format1}")
+    options = ("--scratch", "--no-transfer", "--held-back", 0, "--steps", 2, "--config", config)
+    printed = crackline("train", labelled, "--out", own, *options).stdout
+    assert changed(own) == {"model", *NETWORKS}
+    assert json.loads((own / "model.json").read_text())["from_shipped"] == []
+    assert "research" not in printed
+    assert Models.load(own).threshold.constant != 0
+
+
+def test_a_set_without_cracks_is_refused(torch, labelled, tmp_path):
+    for mask in (labelled / "masks").iterdir():
+        write_png(mask, np.zeros((500, 520), np.uint8))
+    result = crackline("train", labelled, "--out", tmp_path / "own", code=1)
+    assert "no labelled crack" in result.stderr
+    assert not list(tmp_path.glob("own/*"))
+
+
+def test_a_group_is_held_back_whole_and_never_learnt_from(torch):
+    from crackline_calibration.training.sets import TrainingSet
+
+    items = [Labelled(f"{n}", f"group {n // 3}", None) for n in range(60)]
+    learnt, held = TrainingSet(items, Scale()).split(0.15)
+    assert (len(learnt.items), len(held.items)) == (51, 9)
+    assert not {item.group for item in learnt.items} & {item.group for item in held.items}
+    assert set(TrainingSet(items[::-1], Scale()).split(0.15)[1].items) == set(held.items)
+    assert not TrainingSet(items[:3], Scale()).split(0.5)[1].items
+
+
+def test_interrupted_training_resumes_exactly(torch, labelled, tmp_path, monkeypatch):
+    from crackline_calibration.model_folder import start_folder
+    from crackline_calibration.training import fit, parts, sets
+
+    drawn_from = sets.sampler_of([sets.TrainingSet(open_set(labelled), Scale())], tmp_path, float)
+    recipe = parts.Recipe(Models.load(), scratch=False, transfer=False, steps=4)
+
+    def train(folder, advance):
+        start_folder(folder, recipe.base)
+        recipe.train("refiner", *drawn_from, folder, advance)
+        return (folder / "refiner.onnx").read_bytes()
+
+    def until_a_checkpoint(_):
+        if (tmp_path / "broken" / "refiner.checkpoint").exists():
+            raise InterruptedError
+
+    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
+    with pytest.raises(InterruptedError):
+        train(tmp_path / "broken", until_a_checkpoint)
+    advanced = []
+    assert train(tmp_path / "broken", advanced.append) == train(tmp_path / "whole", float)
+    assert advanced == [2, 1, 1]
+
+
+def test_a_link_is_a_convolution_with_the_right_gradient(torch):
+    from crackline.detection.selection import neighbours
+    from crackline_calibration.training.layers import Link
+
+    torch.manual_seed(0)
+    cells = np.random.default_rng(0).random((7, 9)) < 0.5
+    link, image = Link(3), torch.randn(3, 7, 9, requires_grad=True)
+    weight, mask = link.layer[0].weight, torch.from_numpy(cells)
+    kernel = weight.view(3, 3, 3, 3).permute(0, 3, 1, 2)
+    dense = torch.nn.functional.conv2d(image * mask, kernel, padding=1)[:, mask].T
+    expected = image[:, mask].T + link.layer[1](dense).relu()
+    found = link(image[:, mask].T, torch.from_numpy(neighbours(np.nonzero(cells), cells.shape)))
+    torch.testing.assert_close(found, expected)
+    gradients = [torch.autograd.grad(y.square().sum(), (image, weight)) for y in (found, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
