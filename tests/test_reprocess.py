@@ -33,7 +33,7 @@ from crackline.reprocessing import rerun, task
 from crackline.reprocessing.cluster import JOBS_PER_THREAD, Cluster
 from crackline.reprocessing.recipe import Recipe
 from crackline.sources import Missing
-from crackline.survey import database
+from crackline.survey import database, rejections
 from crackline.survey.writer import SurveyWriter
 from helpers import (
     STARTED,
@@ -342,3 +342,14 @@ def test_a_missing_extra_gets_the_install_command():
     without_dask = partial(exec, "import sys; sys.modules['dask'] = None")
     run = crackline("reprocess", "a", "--out", "b", code=1, first=without_dask)
     assert run.stderr.endswith("pip install '.[reprocess]'\n")
+
+
+def test_a_reviewer_s_edits_hold_for_the_new_model(original, reprocess):
+    ((crack, _),) = query(original, "SELECT id, max(length_m) FROM cracks")
+    rejections.set_rejected(original, crack, True)
+    rejections.draw_crack(original, np.array([(20.0, 2100), (20, 2400)]), 3)
+    result = reprocess(original)
+    assert query(result, "SELECT * FROM edits") == query(original, "SELECT * FROM edits")
+    status = crackline_json("status", result)
+    assert status["rejected_cracks"] >= 1
+    assert status["drawn_cracks"] == 1

@@ -69,9 +69,11 @@ def test_a_week_of_mistakes_delivers_what_three_faultless_runs_do(tmp_path):
     drive("week", "4-thursday", roads[2], "CÔTE", "east", "2", 0, part=("--from", 1, "--to", 4))
     assert left() == [[], [], []]
 
-    for folder in ("faultless", "week"):
-        crackline("export", tmp_path / folder, "--out", tmp_path / f"{folder}-out", *config(folder))
-    out = tmp_path / "week-out"
+    crackline("offload", *(tmp_path / "week").glob("[!.]*"), "--to", tmp_path / "office", "--free")
+    assert [path.name for path in (tmp_path / "week").glob("[!.]*")] == ["routes.csv"]
+    for folder in ("faultless", "office"):
+        crackline("export", tmp_path / folder, "--out", tmp_path / f"{folder}-out", *config("none"))
+    out = tmp_path / "office-out"
     assert_same(out, tmp_path / "faultless-out")
     assert len(rows_of(out / "cracks.csv")) >= 9
     assert [(row["agency_section"], row["end_m"]) for row in rows_of(out / "sections.csv")] == [
@@ -92,7 +94,7 @@ def test_a_week_of_mistakes_delivers_what_three_faultless_runs_do(tmp_path):
     assert {each["properties"]["route"] for each in features} == {"007", "=B2", "Côte"}
     assert 'href="report-3.html">Côte, East, lane 2' in (out / "report.html").read_text()
 
-    crackline("export", tmp_path / "week" / "1-monday", "--out", out, *config("week"))
+    crackline("export", tmp_path / "office" / "1-monday", "--out", out, *config("week"))
     listed = {line.split()[1] for line in (out / MANIFEST).read_text().splitlines()}
     assert {path.name for path in out.iterdir()} == {*listed, MANIFEST}
 

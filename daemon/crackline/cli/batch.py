@@ -1,5 +1,6 @@
 """Takes many surveys, each to a folder of its own name, and carries on past one that fails."""
 
+import logging
 import os
 import signal
 from collections.abc import Callable
@@ -9,9 +10,11 @@ import typer
 from rich.markup import escape
 
 from crackline.cli.common import progress
+from crackline.cli.routes import surveys_among
 from crackline.errors import CracklineError, FatalError, explained
-from crackline.folders import name_of
+from crackline.folders import name_of, write_whole
 from crackline.progress import Progress
+from crackline.rating import route_list
 from crackline.survey.database import FILE_NAME
 
 
@@ -32,8 +35,8 @@ def targets_of(surveys: list[Path], parent: Path) -> dict[Path, Path]:
     if parent.exists() and not parent.is_dir():
         raise CracklineError(f"{parent} is not a folder")
     named: dict[str, Path] = {}
-    for given in surveys:
-        survey = given.parent if given.name == FILE_NAME else given
+    # A shell's `surveys/*` takes in the route list too, which `for_each` carries by itself.
+    for survey in surveys_among([path for path in surveys if path.name != route_list.FILE_NAME]):
         name = survey.resolve().name if survey.name in ("", "..") else survey.name
         if os.path.realpath(named.setdefault(name, survey)) != os.path.realpath(survey):
             raise CracklineError(f"{named[name]} and {survey} share a name; take them separately")
@@ -47,16 +50,28 @@ def targets_of(surveys: list[Path], parent: Path) -> dict[Path, Path]:
     return {survey: parent / name for name, survey in named.items()}
 
 
+def _carry_route_list(listed: Path, copy: Path) -> None:
+    """Without it beside them, surveys would be delivered in other sections than the agency's."""
+    if not copy.exists():
+        write_whole(copy, listed.read_bytes())
+    elif copy.read_bytes() != listed.read_bytes():
+        logging.warning("%s differs from %s, and is left as it is.", copy, listed)
+
+
 def for_each(targets: dict[Path, Path], work: Callable[[Path, Path, Progress], None]) -> None:
     """Exit with 1 if any failed."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it, too, tidies up.
-    failures = 0
+    failures, carried = 0, set[Path]()
     for number, (survey, target) in enumerate(targets.items(), 1):
         which = f"{name_of(target)} ({number} of {len(targets)})"
         try:
             if not (survey / FILE_NAME).is_file():
                 raise CracklineError(f"{survey} is not a survey: it has no {FILE_NAME}")
+            listed = survey.resolve().parent / route_list.FILE_NAME
             work(survey, target, _labelled(which))
+            if listed not in carried and listed.exists():
+                _carry_route_list(listed, target.parent / listed.name)
+                carried.add(listed)
         except FatalError:
             raise
         except (CracklineError, OSError) as error:

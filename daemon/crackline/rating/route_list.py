@@ -1,6 +1,5 @@
 """Reads an agency's route list. Each row is a section of a lane, a reference post, or both."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from crackline.errors import CracklineError
+from crackline.folders import write_whole
 from crackline.rating import spreadsheet
 from crackline.rating.listed import ListedLane, ListedSection, RouteList, fits, lane_key
 from crackline.road import MAX_CHAINAGE_M, Route
@@ -189,11 +189,7 @@ def imported_list(*folders: Path | None) -> RouteList:
 
 def import_list(path: Path, folder: Path) -> RouteList:
     """Only a list that can be read replaces the folder's."""
-    lanes, draft = read_route_list(path), folder / f".{FILE_NAME}"
+    lanes = read_route_list(path)
     folder.mkdir(parents=True, exist_ok=True)
-    with draft.open("wb") as file:
-        file.write(path.read_bytes())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(folder / FILE_NAME)
+    write_whole(folder / FILE_NAME, path.read_bytes())
     return lanes
