@@ -189,12 +189,14 @@ class Fragment:
 
 
 def path_length(points: Array) -> float:
-    return float(np.hypot(*np.diff(points, axis=0).T).sum())
+    steps = points[1:] - points[:-1]
+    return float(np.hypot(steps[:, 0], steps[:, 1]).sum())
 
 
 def runs(flags: Array) -> Array:
     """Return (start, stop) for each run of true values."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], flags, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def speed_kmh(distance_m: float, duration_s: float) -> float:

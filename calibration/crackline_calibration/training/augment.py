@@ -45,12 +45,7 @@ def _darken(crop: Crop, share: Array) -> None:
     crop.grey *= 1 - share
 
 
-def add_crack(rng: Generator, crop: Crop, narrowest_px: float) -> None:
-    grey, size = crop.grey, len(crop.grey)
-    width = float(np.exp(rng.uniform(np.log(narrowest_px), np.log(WIDEST_CRACK_PX))))
-    if rng.random() < 0.12:
-        width = rng.uniform(25, WIDEST_CRACK_PX)
-    roughness = 0 if rng.random() < 0.3 else rng.uniform(0.1, 1.0)
+def _distance_to_crack(rng: Generator, size: int, width_px: float, roughness: float) -> Array:
     through, heading = rng.uniform(0.25, 0.75, 2) * size, _heading(rng)
     back = size if rng.random() < 0.65 else rng.uniform(10, 60)
     halves = [
@@ -58,27 +53,60 @@ def add_crack(rng: Generator, crop: Crop, narrowest_px: float) -> None:
         for turn, length in ((np.pi, back), (0, size))
     ]
     path = np.vstack([halves[0][::-1], halves[1]])
-    if width > 4:  # A crack cannot wiggle more finely than it is wide.
-        path = cv2.GaussianBlur(path, (1, 0), 0, sigmaY=width / 8, borderType=cv2.BORDER_REPLICATE)
-    to_path = distance_to_path(grey.shape, path)
-    widths = np.full_like(grey, width)
-    if rng.random() < 0.7:
+    if width_px > 4:  # A crack cannot wiggle more finely than it is wide.
+        sigma = width_px / 8
+        path = cv2.GaussianBlur(path, (1, 0), 0, sigmaY=sigma, borderType=cv2.BORDER_REPLICATE)
+    return distance_to_path((size, size), path)
+
+
+def _label(crop: Crop, to_path: Array, width_px: float) -> None:
+    planes = encode(to_path, width_px, to_path - width_px / 2)
+    for plane, drawn in zip((LINE, AREA), planes, strict=True):
+        np.minimum(crop.labels[..., plane], drawn, out=crop.labels[..., plane])
+    crop.labels[..., KNOWN][to_path < width_px / 2 + 4] = 255
+
+
+def _dusty(rng: Generator, size: int) -> Array:
+    """Dust fills a narrow crack here and there."""
+    return np.asarray(np.clip(0.9 + 0.5 * cloud(rng, size, rng.uniform(8, 30)), 0.1, 1))
+
+
+def add_crack(rng: Generator, crop: Crop, narrowest_px: float) -> None:
+    grey, size, kind = crop.grey, len(crop.grey), rng.random()
+    width = float(np.exp(rng.uniform(np.log(narrowest_px), np.log(WIDEST_CRACK_PX))))
+    roughness = 0 if rng.random() < 0.3 else rng.uniform(0.1, 1.0)
+    if kind < 0.12:
+        width = rng.uniform(25, WIDEST_CRACK_PX)
+    elif kind < 0.32:  # Or the networks would take every such line for a joint.
+        width, roughness = rng.uniform(6, 16), 0
+    to_path, widths = _distance_to_crack(rng, size, width, roughness), np.full_like(grey, width)
+    if rng.random() < (0.7 if roughness else 0.4):
         ragged = rng.uniform(0, 0.3)
         widths += ragged * width * cloud(rng, size, 25 + width)
         widths += ragged * min(width, 10) * cloud(rng, size, 5)
     inside = coverage(to_path, np.maximum(widths, 0.5))
     if rng.random() < 0.5:
         inside = cv2.GaussianBlur(inside, (0, 0), rng.uniform(0.4, 0.7 + width / 25))
-    if width < 8 and roughness and rng.random() < 0.4:  # Dust fills a crack here and there.
-        inside *= np.clip(0.9 + 0.5 * cloud(rng, size, rng.uniform(8, 30)), 0.1, 1)
+    if width < 8 and roughness and rng.random() < 0.4:
+        inside *= _dusty(rng, size)
     level = rng.uniform(0.05, 0.5 if width < 2.5 else 0.65)
     texture = float(rng.choice([0, rng.random(), 1]))
     floor = level * (texture * grey + (1 - texture) * grey.mean())
     grey += (floor - grey) * inside
-    planes = encode(to_path, width, to_path - width / 2)
-    for plane, drawn in zip((LINE, AREA), planes, strict=True):
-        np.minimum(crop.labels[..., plane], drawn, out=crop.labels[..., plane])
-    crop.labels[..., KNOWN][to_path < width / 2 + 4] = 255
+    _label(crop, to_path, width)
+
+
+def add_hairline(rng: Generator, crop: Crop) -> None:
+    """It shows only by its length. Like a real one, it does not cross bright stones."""
+    grey, size = crop.grey, len(crop.grey)
+    to_path = _distance_to_crack(rng, size, 1, rng.uniform(0.5, 1.1))
+    inside = cv2.GaussianBlur(coverage(to_path, rng.uniform(1, 1.8)), (3, 3), rng.uniform(0.3, 0.6))
+    mean, contrast = grey.mean(), grey.std() + 1
+    binder = np.clip(1.2 - (grey - mean) / contrast, 0, 1)
+    _darken(
+        crop, min(rng.uniform(1.3, 2.8) * contrast / mean, 0.6) * inside * binder * _dusty(rng, size)
+    )
+    _label(crop, to_path, 1)
 
 
 def add_marking(rng: Generator, crop: Crop) -> None:

@@ -14,7 +14,7 @@ from crackline_kernels.array import Array
 
 CROP_PX = 288
 PAPER_SCALES = (0.9, 0.95, 1.0, 1.05, 1.1)
-ON_CRACK_SHARE, ON_LURE_SHARE, DRAWN_SHARE = 0.6, 0.25, 0.17
+ON_CRACK_SHARE, ON_LURE_SHARE, DRAWN_SHARE, HAIRLINE_SHARE = 0.6, 0.25, 0.2, 0.1
 POOL_CROPS = 1024
 _LOOKALIKES = (
     (augment.add_marking, 0.06),
@@ -85,6 +85,8 @@ class Sampler:
         pitch_mm = rng.choice([1.5, 2, 2, 3, 4]) if rng.random() < 0.12 else 1
         if rng.random() < DRAWN_SHARE:
             augment.add_crack(rng, crop, narrowest_px=max(1, 0.7 * pitch_mm))
+        if pitch_mm == 1 and rng.random() < HAIRLINE_SHARE:
+            augment.add_hairline(rng, crop)
         if rng.random() < 0.12:
             augment.add_shadow(rng, crop)
         if pitch_mm > 2:  # A hairline may no longer show, so the labels count for less.

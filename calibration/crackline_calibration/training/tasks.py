@@ -133,7 +133,7 @@ class Task:
 VIEWS = 8
 # In this order, since the refiner learns on what the selector passes.
 TASKS = {
-    "selector": Task(Selector, selector_loss, 36_000, 3_000, 0.012, new_crops=1, seed=0),
-    "refiner": Task(Refiner, refiner_loss, 48_000, 2_000, 0.01, new_crops=2, seed=1),
+    "selector": Task(Selector, selector_loss, 90_000, 3_000, 0.012, new_crops=1, seed=0),
+    "refiner": Task(Refiner, refiner_loss, 45_000, 2_000, 0.01, new_crops=2, seed=1),
     "tdcnn": Task(Tdcnn, selector_loss, 3_500, 300, 0.004, new_crops=4, seed=2, darkest=False),
 }

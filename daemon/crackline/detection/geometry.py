@@ -6,7 +6,6 @@ Because the grid ignores frame boundaries, a place gets the same cells and tiles
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from crackline.optics import Scale
 from crackline.road import Frame
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX
+from crackline_kernels.compiled import compiled
 
 SCORE_PX = 16  # The square behind one score of a pre-selector.
 PAD_PX = CELL_PX  # Mirrored road around the canvas: room for the halo and for votes.
@@ -71,6 +71,38 @@ def _axis(
     return Axis(origin_mm, taps, sources[2] == nearest, edges_mm - origin_mm)
 
 
+@compiled
+def _looked_up(points: Array, rows: Array, columns: Array, table: Array) -> Array:
+    """Keep the points for which `table[rows[row], columns[column]]` holds."""
+    kept, count = np.empty_like(points), 0
+    for n in range(len(points)):
+        row, column = points[n, 0], points[n, 1]
+        if 0 <= row < len(rows) and table[rows[row], columns[column]]:
+            kept[count, 0], kept[count, 1], kept[count, 2] = row, column, points[n, 2]
+            count += 1
+    return kept[:count]
+
+
+def _where_both(points: Array, rows: Array, columns: Array) -> Array:
+    both = np.array([[False, False], [False, True]])
+    return _looked_up(points, rows.astype(np.int64), columns.astype(np.int64), both)
+
+
+@compiled
+def _mark_near(
+    tokens: Array, least: float, top: int, left: int, tile_px: int, reach_px: int, near: Array
+) -> None:
+    per_px = 1 / tile_px
+    for n in range(len(tokens)):
+        if tokens[n, 2] >= least:
+            for down in (-reach_px, reach_px):
+                for across in (-reach_px, reach_px):
+                    row = (tokens[n, 0] - top + down + 0.5) * per_px
+                    column = (tokens[n, 1] - left + across + 0.5) * per_px
+                    if 0 <= row < len(near) and 0 <= column < near.shape[1]:
+                        near[int(row), int(column)] = True
+
+
 @dataclass(frozen=True)
 class Layout:
     rows: Axis
@@ -93,6 +125,10 @@ class Layout:
         )
 
     @property
+    def _axes(self) -> tuple[Axis, Axis]:
+        return self.rows, self.columns
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows.taps), len(self.columns.taps)
 
@@ -102,10 +138,13 @@ class Layout:
 
     def tile_maxima(self, scores: Array) -> Array:
         """Reduce a pre-selector's scores to the highest in each tile."""
-        for dimension, axis in enumerate((self.rows, self.columns)):
+        for dimension, axis in enumerate(self._axes):
             edges = np.maximum(np.rint(axis.tile_edges / SCORE_PX).astype(int), 0)
             inside = scores[: edges[-1]] if dimension == 0 else scores[:, : edges[-1]]
-            scores = np.maximum.reduceat(inside, edges[:-1], axis=dimension)
+            if self.tile_px == SCORE_PX:  # A tile for each score, so there is nothing to reduce.
+                scores = inside[edges[0] :] if dimension == 0 else inside[:, edges[0] :]
+            else:
+                scores = np.maximum.reduceat(inside, edges[:-1], axis=dimension)
         return scores
 
     def origins(self, chosen: Array) -> Array:
@@ -121,36 +160,37 @@ class Layout:
         top, left = self.rows.tile_edges[0], self.columns.tile_edges[0]
         return (points[:, 0] - top) // self.tile_px, (points[:, 1] - left) // self.tile_px
 
-    def tiles_near(self, points: Array, reach_px: int) -> Array:
-        """Return which tiles lie within reach of any of the points."""
-        edges = (self.rows.tile_edges, self.columns.tile_edges)
-        # The rim takes the points that reach off the grid.
-        near = np.zeros([len(axis) + 1 for axis in edges], bool)
+    def tiles_near(self, tokens: Array, least_weight: float, reach_px: int) -> Array:
+        """Return which tiles lie within reach of any token that weighs enough."""
+        near = np.zeros(self.tiles_shape, bool)
+        top, left = self.rows.tile_edges[0], self.columns.tile_edges[0]
+        _mark_near(tokens, least_weight, top, left, self.tile_px, reach_px, near)
+        return near
+
+    def in_tiles(self, points: Array, tiles: Array) -> Array:
+        """Keep the points that are in the chosen tiles."""
         rows, columns = (
-            [
-                (points[:, n] + shift - edges[n][0]) // self.tile_px + 1
-                for shift in (-reach_px, reach_px)
-            ]
-            for n in (0, 1)
+            (np.arange(len(axis.real)) - axis.tile_edges[0]) // self.tile_px for axis in self._axes
         )
-        for row, column in product(rows, columns):
-            near[row, column] = True
-        return near[1:-1, 1:-1]
+        return _looked_up(points, rows, columns, tiles)
 
     def on_road(self, points: Array, clearance_px: int = 0) -> Array:
         """Keep the points that are on real road, at least so far from any mirrored road."""
         box = np.ones(2 * clearance_px + 1, int)
-        rows, columns = (
-            np.convolve(axis.real, box, "same") == len(box) for axis in (self.rows, self.columns)
-        )
-        kept = rows.take(points[:, 0], mode="clip") & columns[points[:, 1]]
-        return np.asarray(points.compress(kept, axis=0))
+        clear = (np.convolve(axis.real, box, "same") == len(box) for axis in self._axes)
+        return _where_both(points, *clear)
+
+    def on_grid(self, points: Array, stride_px: int) -> Array:
+        """Keep the points on every so many rows and columns, counted from the road's start."""
+        places_mm = (axis.origin_mm + np.arange(len(axis.real)) for axis in self._axes)
+        return _where_both(points, *(mm % stride_px == 0 for mm in places_mm))
 
     def squares_mm(self, origins: Array) -> Array:
         """Return the blocks that hold these tiles, to show to a person: (x_mm, y_mm, side_mm)."""
         side_mm = max(self.tile_px, SHOWN_BLOCK_MM)
-        places = np.unique(self.to_mm(origins) // side_mm @ (1, 1j)) * side_mm
-        return np.column_stack([places.real, places.imag, np.full(len(places), side_mm)])
+        blocks, most = (self.to_mm(origins) // side_mm).astype(np.int64), self.shape[1]
+        rows, columns = np.divmod(np.unique(blocks @ (1, most)), most)
+        return np.asarray(np.column_stack([columns, rows, np.ones_like(rows)]) * side_mm, float)
 
     def to_mm(self, points: Array) -> Array:
         """Turn (row, column) into (x_mm, y_mm)."""

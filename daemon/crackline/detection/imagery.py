@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from crackline.detection.settings import ImagerySettings
-from crackline.detection.sharpness import blurred_strips
+from crackline.detection.sharpness import blurred_strips, lag_px
 from crackline.optics import Scale
 from crackline.road import Cause, Frame, Gap, runs
 from crackline_kernels.array import Array
@@ -51,8 +51,8 @@ def judge_lines(
     )
     strips = max(round(width * scale.across_mm / STRIP_MM), -(-width // MOST_STRIP_PX))
     faults = device.zeros((height, strips), np.uint8)
-    lag_px = max(round(1 / min(scale.across_mm, scale.along_mm)), 1)  # Texture is per millimetre.
-    device.classify_strips(raw, device.upload(np.array(limits, np.float32)), lag_px, faults)
+    lag = lag_px(min(scale.across_mm, scale.along_mm))
+    device.classify_strips(raw, device.upload(np.array(limits, np.float32)), lag, faults)
     faults = device.download(faults)
 
     supplied = np.ones(height, bool)

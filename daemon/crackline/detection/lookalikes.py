@@ -14,8 +14,8 @@ from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 
 REACH_VERTICES = 8  # Each way. A verdict rests on some 50 mm of centreline.
-# Against bare road: a side this bright is paint, and a crack at paint is at least this dark.
-PAINT_RATIO, CRACK_RATIO = 1.35, 0.7
+# Against bare road: a side this bright is surely paint, and a crack at paint is at least this dark.
+CLEAR_PAINT_RATIO, CRACK_RATIO = 1.35, 0.7
 # At a step one side is this much darker than the other, and the line hardly darker than that.
 STEP_RATIO, STEP_FLOOR_RATIO = 0.67, 0.85
 STREAK_ALLOWANCE = 0.12  # A line this much deeper than a streak is a crack under it.
@@ -52,7 +52,7 @@ def _by_grey(
         streak = streaks[_nearest(points_px[n, 0] + 0.5, len(streaks))]
         at_edge = min(x_mm, width_mm - x_mm) < EDGE_MM
         found[n] = (
-            (brighter > PAINT_RATIO * road > 0 and floor > CRACK_RATIO * road)
+            (brighter > CLEAR_PAINT_RATIO * road > 0 and floor > CRACK_RATIO * road)
             or (darker < STEP_RATIO * brighter and floor > STEP_FLOOR_RATIO * darker)
             or (at_edge and floor > STEP_FLOOR_RATIO * darker)
             or (streak > 0 and floor > (1 - streak - STREAK_ALLOWANCE) * darker)

@@ -7,10 +7,11 @@ import numpy as np
 from crackline.detection.dips import FLOOR, LEFT, RIGHT, WIDTH, Line
 from crackline.detection.geometry import own_span_mm
 from crackline.detection.lookalikes import Lookalikes
-from crackline.detection.tips import TAIL_VERTICES, find_tip
+from crackline.detection.tips import SHORTEST_TIPPED_VERTICES, TAIL_VERTICES, find_tip
 from crackline.optics import Scale
 from crackline.road import Fragment, Frame, path_length, runs
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 
 STRONG_MM = 2.0  # A hairline has less darkness than this, and its faint branches are real.
 FAINT_TWIG_SHARE = 0.2  # Of the darkness of the crack that it leaves.
@@ -84,31 +85,37 @@ def _without_false_twigs(lines: list[Line]) -> list[Line]:
 
 def _vertices(line: Line, pixels: Array, ends: Counter[bytes]) -> Array:
     """Return (x_mm, y_mm, width_mm), with each free end moved to the crack's tip."""
-    vertices = np.column_stack([line.points_mm, line.dips[:, WIDTH]])
+    vertices = np.concatenate([line.points_mm, line.dips[:, WIDTH, None]], axis=1)
     halves = []
     for outwards, end in zip((np.s_[::-1], np.s_[:]), line.ends, strict=True):
         kept, step_mm = len(vertices) - 1, 0j
-        if ends[end] == 1:
+        if ends[end] == 1 and len(vertices) > SHORTEST_TIPPED_VERTICES:
             turned = line[outwards]
             kept, step_mm = find_tip(pixels, turned.points_px, turned.pitch_mm, turned.dips)
         halves.append((kept, step_mm))
     (back, back_mm), (last, on_mm) = halves
     first = len(vertices) - 1 - back
-    if first >= last:
+    if first >= last or (back == last == len(vertices) - 1 and not (back_mm or on_mm)):
         return vertices
     head = [vertices[first] + (back_mm.real, back_mm.imag, 0)] if back_mm else []
     tail = [vertices[last] + (on_mm.real, on_mm.imag, 0)] if on_mm else []
     return np.vstack([*head, vertices[first : last + 1], *tail])
 
 
+@compiled
+def _within(vertices: Array, start_mm: float, stop_mm: float) -> bool:
+    return bool(start_mm <= vertices[:, 1].min() and vertices[:, 1].max() < stop_mm)
+
+
 def clip_to_rows(vertices: Array, start_mm: float, stop_mm: float) -> list[Array]:
     """Return the parts of a polyline with y in [start, stop), ending exactly on those limits."""
-    y = vertices[:, 1]
-    if start_mm <= y.min() and y.max() < stop_mm:
+    if _within(vertices, float(start_mm), float(stop_mm)):
         return [vertices]
     for limit in (start_mm, stop_mm):
         side = vertices[:, 1] - limit
         before = np.flatnonzero(side[:-1] * side[1:] < 0)
+        if not len(before):
+            continue
         share = (side[before] / (side[before] - side[before + 1]))[:, None]
         crossings = vertices[before] + share * (vertices[before + 1] - vertices[before])
         crossings[:, 1] = limit

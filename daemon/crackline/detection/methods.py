@@ -45,7 +45,7 @@ class Refined:
         # Strong evidence places a centreline better than voting does, so voting only adds to it.
         self.trusted_weight = round(255 * settings.crack_above)
         self.min_evidence_mm, self.min_sure_mm = settings.min_evidence_mm, settings.min_sure_mm
-        self.voter_stride = 2
+        self.voter_stride = 3
 
     def select(self, scores: Array) -> Array:
         settings = self.settings
@@ -64,15 +64,14 @@ class Refined:
                 # New tiles need the ones behind them, and the nearest of those now knows more.
                 wanted = widened(wanted)
                 read = wanted | (widened(wanted, CONTEXT_TILES) & done)
-                found = self._refine(canvas, read)
-                found = found[wanted[layout.tiles_of(found)]]
-                tokens = tokens[~wanted[layout.tiles_of(tokens)]]
+                found = layout.in_tiles(self._refine(canvas, read), wanted)
+                tokens = layout.in_tiles(tokens, ~wanted)
             else:
                 found = self._refine(canvas, wanted)
             tokens = np.concatenate([tokens, found])
             done |= wanted
-            leads = found[found[:, 2] >= 255 * self.settings.follow_above]
-            wanted = layout.tiles_near(leads, FOLLOW_REACH_PX) & ~done
+            lead_weight = 255.0 * self.settings.follow_above
+            wanted = layout.tiles_near(found, lead_weight, FOLLOW_REACH_PX) & ~done
             if not wanted.any():
                 break
         return layout.origins(done), tokens

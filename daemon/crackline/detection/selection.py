@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from crackline_kernels.array import Array
 
@@ -27,10 +26,15 @@ def grown(seeds: Array, fair: Array, rimmed: Array, steps: int) -> Array:
 
 def neighbours(cells: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
     """Number the listed cells, and return the 3 x 3 around each. One that is absent is the next."""
-    rows, columns = cells
-    numbers = np.full((shape[0] + 2, shape[1] + 2), len(rows), np.int32)
-    numbers[rows + 1, columns + 1] = np.arange(len(rows))
-    return np.asarray(sliding_window_view(numbers, (3, 3))[rows, columns].reshape(-1, 9))
+    width = shape[1] + 2
+    places, numbers = (
+        (cells[0] + 1) * width + cells[1] + 1,
+        np.empty((shape[0] + 2) * width, np.int32),
+    )
+    around = places[:, None] + (np.array([[-width], [0], [width]]) + (-1, 0, 1)).ravel()
+    numbers[around] = len(places)
+    numbers[places] = np.arange(len(places))
+    return np.asarray(numbers[around])
 
 
 def batches(tiles: Array, size: int, linked: bool) -> Iterator[tuple[Array, Array]]:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from crackline.detection.markings import PAINT_RATIO
 from crackline.optics import Scale
 from crackline.road import Frame
 from crackline_kernels.array import Array
@@ -14,9 +15,6 @@ MIN_SHARPNESS = 0.55  # A Gaussian blur of 1.2 mm, past which hairline cracks ar
 COARSE_SHARES = (0.015, 0.09)
 SAMPLING_ERROR_SHARE = 0.1  # Of the change over 1 mm. A smaller difference may be chance.
 MAX_NOISE_GREY = 4  # Grain that is stronger than a sensor's noise is the road's.
-BRIGHT_RATIO = (
-    1.25  # Paint and kerbs are smooth even in focus, and this much brighter than the lane.
-)
 ROW_MM, SAMPLE_EVERY_MM = 32, 8
 WINDOW_CELLS = (4, 5)  # No longer than a margin.
 
@@ -53,8 +51,9 @@ def _cell_sums(pixels: Array, rows: Array, cells: Array, lit: Array, lag: int) -
     return sums
 
 
-def _lag_px(across_mm: float) -> int:
-    return max(round(1 / across_mm), 1)
+def lag_px(mm_per_px: float) -> int:
+    """Texture is judged over a millimetre, or over a pixel if that is more."""
+    return max(round(1 / mm_per_px), 1)
 
 
 def _sharpness(sums: Array) -> Array:
@@ -74,9 +73,7 @@ def sharpness(patch: Array, across_mm: float) -> float:
     """
     rows = np.arange(len(patch))
     lit = np.ones((len(patch), 1), bool)
-    sums = _cell_sums(
-        np.ascontiguousarray(patch, np.uint8), rows, 0 * rows, lit, _lag_px(across_mm)
-    )
+    sums = _cell_sums(np.ascontiguousarray(patch, np.uint8), rows, 0 * rows, lit, lag_px(across_mm))
     return float(_sharpness(sums)[0, 0])
 
 
@@ -95,9 +92,10 @@ def blurred_strips(frame: Frame, scale: Scale, lit: Array) -> Array:
     down, across = WINDOW_CELLS
     if not len(rows) or cells[rows[-1]] + 1 < down or lit.shape[1] < across:
         return np.zeros(lit.shape, bool)
-    sums = _cell_sums(frame.pixels, rows, cells[rows], lit[rows], _lag_px(scale.across_mm))
+    sums = _cell_sums(frame.pixels, rows, cells[rows], lit[rows], lag_px(scale.across_mm))
     grey = sums[..., 1] / np.maximum(sums[..., 0], 1)
-    unfit = (grey == 0) | (grey > BRIGHT_RATIO * np.median(grey, axis=1, keepdims=True))
+    # Paint and kerbs are smooth even in focus.
+    unfit = (grey == 0) | (grey > PAINT_RATIO * np.median(grey, axis=1, keepdims=True))
     soft = (_sharpness(_windows(sums)) < MIN_SHARPNESS) & (_windows(unfit) == 0)
     # Every cell of a soft window counts, or a blurred patch would lose its rim.
     soft = np.pad(soft, ((0, down), (0, across - 1))).view(np.uint8)

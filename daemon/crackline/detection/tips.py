@@ -12,6 +12,7 @@ from crackline_kernels.compiled import compiled
 
 # Vertices are some 3 mm apart. Together these stay within a frame's margin.
 TAIL_VERTICES, BODY_VERTICES = 20, 14
+SHORTEST_TIPPED_VERTICES = BODY_VERTICES + 2
 MIN_DEPTH_SHARE = 0.3  # Of the grey beside the crack.
 MAX_UNEVEN_SHARE = 0.3  # The floor's standard deviation, as a share of the depth.
 SHOULDER_SHARE = 0.35  # Of the width, from the centreline.
@@ -73,7 +74,7 @@ def find_tip(pixels: Array, points_px: Array, pitch_mm: Array, dips: Array) -> t
     """
     last = len(points_px) - 1
     first = max(last - TAIL_VERTICES - BODY_VERTICES, 0)
-    if last - first < BODY_VERTICES + 2:
+    if last - first < SHORTEST_TIPPED_VERTICES:
         return last, 0j
     body, path = dips[first : first + BODY_VERTICES], points_px * pitch_mm
     path = path[:, 0] + 1j * path[:, 1]

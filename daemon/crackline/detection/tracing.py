@@ -52,6 +52,30 @@ def _comes_near(vertices: Array, others: Array) -> bool:
     return False
 
 
+@compiled
+def _mark(marks: Array, width: int, points: Array) -> Array:
+    """Return each marked pixel once."""
+    pixels, count = np.empty(len(points), np.int64), 0
+    for n in range(len(points)):
+        pixels[count] = pixel = points[n, 0] * width + points[n, 1]
+        count += marks[pixel] == 0
+        marks[pixel] = points[n, 2]
+    return pixels[:count]
+
+
+@compiled
+def _in_large_pieces(marks: Array, width: int, pixels: Array, least: float) -> Array:
+    pixels, starts = label_pieces(marks, width, pixels)
+    tokens, count = np.empty((len(pixels), 3), np.int32), 0
+    for n in range(len(starts) - 1):
+        if starts[n + 1] - starts[n] >= least:
+            for pixel in pixels[starts[n] : starts[n + 1]]:
+                tokens[count, 0], tokens[count, 1] = divmod(pixel, width)
+                tokens[count, 2] = marks[pixel]
+                count += 1
+    return tokens[:count]
+
+
 def _disc(radius_px: float, width: int) -> Array:
     reach = int(radius_px + 0.5)
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
@@ -73,19 +97,15 @@ class Tracer:
     def _marked(self, points: Array, shape: tuple[int, int]) -> Iterator[tuple[Array, Array]]:
         """Lend out a blank canvas with the points on it. The caller rubs out what it adds."""
         marks = self._workspace.array("marks", (shape[0] * shape[1],), np.uint8)
-        pixels = points[:, 0].astype(np.int64) * shape[1] + points[:, 1]
-        marks[pixels] = points[:, 2]
+        pixels = _mark(marks, shape[1], points)
         # Sorting hides the order in which a GPU found the points.
         pixels.sort()
-        yield marks, pixels[np.diff(pixels, prepend=-1) > 0]
+        yield marks, pixels
         marks[pixels] = 0
 
     def without_specks(self, tokens: Array, shape: tuple[int, int]) -> Array:
         with self._marked(tokens, shape) as (marks, pixels):
-            pixels, starts = label_pieces(marks, shape[1], pixels)
-            sizes = np.diff(starts)
-            kept = pixels[np.repeat(sizes >= self._settings.min_speck_mm2, sizes)]
-            return np.column_stack([*np.divmod(kept, shape[1]), marks[kept]]).astype(np.int32)
+            return _in_large_pieces(marks, shape[1], pixels, float(self._settings.min_speck_mm2))
 
     def centrelines(self, points: Array, shape: tuple[int, int]) -> list[list[Array]]:
         """Return the polylines of each piece. Of two points on a pixel, the later one counts."""

@@ -59,7 +59,7 @@ class Voting:
     def __init__(
         self, device: Device, ball_sigma_px: float, stick_sigma_px: float, voter_stride: int
     ) -> None:
-        """With a `voter_stride` of 2 one token in four votes, which suits a band of tokens."""
+        """With a `voter_stride` of 3 one token in nine votes, which suits a band of tokens."""
         self._ball = device.upload(ball_field(ball_sigma_px))
         self._sticks = device.upload(stick_fields(stick_sigma_px))
         self._stride = voter_stride
@@ -71,9 +71,7 @@ class Voting:
         shape = (layout.shape[0], layout.shape[1] + 9)
         weights = workspace.array("weights", shape, np.uint8)
         votes = workspace.array("votes", (*shape, 2), np.int32)
-        voters = device.upload(
-            tokens.compress((tokens[:, 0] | tokens[:, 1]) & (self._stride - 1) == 0, axis=0)
-        )
+        voters = device.upload(layout.on_grid(tokens, self._stride))
         tokens, tiles = device.upload(tokens), device.upload(origins)
         sticks = device.zeros((len(voters), 2), np.int32)
 
