@@ -60,6 +60,10 @@ FORMS = {
     "units in cells": CLEAN.replace("12000", "12 km").replace("2500", "2+500"),
     "no units": CLEAN.replace("_m", ""),
     "other headings": "Road No.,Dir,Lane #,Section ID,Start chainage (m),EndM,Marker,At\n" + BODY,
+    "wordy headings": "Route ref,Direction of travel,Lane code,Section reference,Start chainage,"
+    f"End chainage,Post,At\n{BODY}",
+    "lengths beside names": "Lane km,Route miles,Section (m),Start,Route,Dir,Lane,Section,"
+    "Start chainage,To,Post,At\n" + "".join(f"1,2,3,4,{row}\n" for row in BODY.splitlines()),
     "kilometres": "Route;Direction;Lane;Section;From [km];To [km];Post;Chainage\n"
     "007;North;1;02;1,2505;12;;\n007;North;1;01;0,000;1,2505;;\n007;;;;1,0032;;P1;\n"
     "Côte 1E5;South;2;=1+1;2,500;1,000;;",
@@ -95,6 +99,8 @@ def test_an_everyday_form_gives_the_clean_file_s_result(form):
         ("route,from km,to km\nA,1,5,2,5", "row 2: it has more cells"),
         ("route;from m;to m\nA;0;1.500", "row 2: 1.500 may have thousands or decimals"),
         ("route;from;to\nA;0;12,5", "seem not to be metres"),
+        ("route;from;to\nA;0;152,3\nB;0;12,5", "seem not to be metres"),
+        ("route,from,to,km post\nA,0,50,1", "seem not to be metres"),
     ],
     ids=lambda value: value if len(value) < 45 else "",
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
+from statistics import median_low
 
 from crackline.errors import CracklineError
 from crackline.folders import write_whole
@@ -16,7 +17,7 @@ from crackline.road import MAX_CHAINAGE_M, Route
 
 FILE_NAME = "routes.csv"  # Of the imported list, in the folder of surveys.
 MAX_BYTES, MAX_TITLE_ROWS = 10_000_000, 50
-MIN_UNITLESS_M = 100  # If no lane is this long, its figures are not metres.
+MIN_UNITLESS_M = 100  # If most lanes are shorter, their figures are not metres.
 _HEADINGS = {
     "route": "route|road",
     "direction": "direction|dir",
@@ -27,7 +28,8 @@ _HEADINGS = {
     "post": "post|referencepost|refpost|marker",
     "chainage": "chainage|at|postchainage",
 }
-_FILLERS = {"name", "id", "no", "number", "chainage", "in"}
+_FILLERS = {"name", "id", "no", "number", "code", "ref", "reference", "label", "chainage"}
+_FILLERS |= {"in", "of", "travel"}
 _UNITS = {"m": "m", "metres": "m", "meters": "m", "km": "km", "kilometres": "km"}
 _UNITS |= {"kilometers": "km", "ft": "ft", "feet": "ft", "mi": "mi", "mile": "mi", "miles": "mi"}
 _UNITS |= {"mp": "mi", "milepost": "mi"}
@@ -54,10 +56,12 @@ def _columns(cells: list[str]) -> Columns:
         spellings = ("".join(words), "".join(word for word in words if word not in _FILLERS))
         for spelling in spellings:
             if names := [n for n, known in _HEADINGS.items() if re.fullmatch(known, spelling)]:
-                found[names[0]].append((unit is None, "name" in words, place, unit))
+                if not unit or names[0] in (*_LENGTHS, "post"):  # "Lane km" is no lane's name.
+                    rank = (unit is None, "chainage" not in words, "name" in words)
+                    found[names[0]].append((rank, place, unit))
                 break
     # Of "From" and "From km" the second is the chainage; of "Route name" and "Route", the key.
-    return {name: min(candidates)[2:] for name, candidates in found.items()}
+    return {name: min(candidates)[1:] for name, candidates in found.items()}
 
 
 def _table(text: str) -> tuple[str, Columns, dict[int, dict[str, str]]]:
@@ -111,9 +115,9 @@ def _row(number: int, texts: dict[str, str], metres: dict[str, float], above: Ro
 def _rows(delimiter: str, columns: Columns, table: dict[int, dict[str, str]]) -> Iterator[_Row]:
     # Each length's column, and its unit. "Post (km)" gives a chainage as well as a name.
     lengths = {name: (name, columns[name][1]) for name in _LENGTHS if name in columns}
+    usual, above = next((unit for _, unit in lengths.values() if unit), "m"), Route()
     if "post" in columns and columns["post"][1]:
         lengths.setdefault("chainage", ("post", columns["post"][1]))
-    usual, above = next((unit for _, unit in lengths.values() if unit), "m"), Route()
     figures = (texts[column] for texts in table.values() for column, _ in lengths.values())
     decimal = spreadsheet.decimal_mark(figures, delimiter)
     for number, texts in table.items():
@@ -161,8 +165,10 @@ def parse_route_list(data: bytes) -> RouteList:
         number = min(posts[name][0].number for name in strays)
         raise CracklineError(f"row {number}: that post's route has no from and to")
     unitless = not (columns["from"][1] or columns["to"][1])
-    if unitless and max(lane.length_m for lane in lanes) < MIN_UNITLESS_M:
-        raise CracklineError('its chainages seem not to be metres; head them as in "From (km)"')
+    if unitless and median_low(lane.length_m for lane in lanes) < MIN_UNITLESS_M:
+        raise CracklineError(
+            'its chainages seem not to be metres; head them as in "From (km)" or "From (m)"'
+        )
     return lanes
 
 
