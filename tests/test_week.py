@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from hypothesis import Phase, given, settings
@@ -14,6 +15,7 @@ from crackline.errors import CracklineError
 from crackline.export.folder import MANIFEST
 from crackline.messages import FrameResult
 from crackline.road import Gap, Route
+from crackline.survey.rejections import reject_area
 from helpers import crackline, crackline_json, save_frames, sound_road, with_crack, write_survey
 from made_surveys import assert_same, crack, exported, make_survey, mesh, rows_of, straight_track
 
@@ -119,7 +121,7 @@ def run_of(folder, start_m, stop_m, day, rising=True, events=(), **options):
 @settings(max_examples=6, phases=[Phase.generate])
 @given(st.integers(5, 45), st.integers(0, 4), st.booleans(), st.booleans())
 def test_a_re_drive_fills_any_gap_and_nothing_counts_twice(gap_m, more_m, rising, later):
-    options = {"rising": rising, "events": [(25, "rail_crossing")] * later}
+    options = {"rising": rising, "events": [(25, "rail_crossing")]}
     with tempfile.TemporaryDirectory() as name:
         folder, gap = Path(name), Gap(1000 * gap_m, 10_000, "black")
         whole = run_of(folder / "whole", 0, 60, 0, **options)
@@ -156,6 +158,20 @@ def test_the_best_and_then_the_latest_run_is_chosen_and_a_hole_is_a_gap(tmp_path
     because = [row["not_rated_because"] for row in rows_of(out / "sections.csv")]
     assert because == [None, None, None, "gap", "gap", None]
     assert "GNSS puts them" not in (out / "report.html").read_text()
+
+
+def test_what_one_run_keyed_of_the_road_outlasts_a_re_drive_but_its_review_does_not(tmp_path):
+    road = [(8, "concrete_start"), (14, "concrete_end"), (22, "rail_crossing"), (24, "note")]
+    drive = [(15, "paused_start"), (16, "paused_end"), (17, "wet_start"), (18, "wet_end")]
+    first = run_of(tmp_path / "first", 0, 60, 1, events=road + drive)
+    again = run_of(tmp_path / "again", 10, 30, 2, events=[(24, "note")])
+    unused = run_of(tmp_path / "unused", 20, 30, 0, events=[(27, "rail_crossing")])
+    whole = exported(run_of(tmp_path / "whole", 0, 60, 0, events=road))
+    assert_same(exported(first, again, unused), whole)
+    reject_area(first, np.array([(0, 19_900), (4000, 20_100)]))
+    report = (exported(first, again, unused) / "report.html").read_text()
+    assert "that another run replaces: 1." in report
+    assert "replace all of their road: unused." in report
 
 
 def test_runs_that_cannot_be_one_lane_are_named(tmp_path):

@@ -85,7 +85,7 @@ def export(
     for lane in lanes:
         title = f"{printable(lane.route.title) or 'Unnamed route'}: " * (len(lanes) > 1)
         for warning in lane.warnings:
-            print(f"crackline: {title}{warning}", file=sys.stderr)
+            print(f"crackline: {title}{printable(warning)}", file=sys.stderr)
         print(title + lane.headline)
     print(f"The report is {typer.format_filename(out / delivery.REPORT)}")
 

@@ -13,6 +13,7 @@ from crackline.rating.progress import MIN_LEFT_M
 from crackline.rating.quality import Quality, quality_of
 from crackline.rating.seams import apart_m, seams_of
 from crackline.road import stretch_and_edge
+from crackline.survey.edits import Draw, Reject, RejectArea, Retype, StretchEdit, log_of
 from crackline_kernels.array import Array
 
 NOTABLE_PERCENT = 5
@@ -60,6 +61,18 @@ class Findings:
         order = np.lexsort([-self.indices.density_m_m2, -self.indices.hpms_percent])
         return list(order[self.indices.density_m_m2[order] > 0][:count].tolist())
 
+    def _replaced_reviews(self) -> int:
+        """Count the edits to cracks that are not wholly on road that their own run delivers."""
+        count = 0
+        for run in self.run.offered:
+            own = [(p.start_mm, p.stop_mm) for p in self.run.parts if p.run is run]
+            for each in log_of(run.database, Reject, RejectArea, Draw, Retype):
+                assert isinstance(each.edit, StretchEdit)
+                ends_mm = np.array([each.edit.first_line, each.edit.stop_line]) * run.along_mm
+                first_mm, stop_mm = ends_mm.clip(*run.ends_mm)
+                count += not any(a - 1 <= first_mm and stop_mm <= b + 1 for a, b in own)
+        return count
+
     @property
     def headline(self) -> str:
         say, summary = self.say, self.run.summary
@@ -85,6 +98,8 @@ class Findings:
         undriven_m = run.listed.length_m - driven_m
         seam_m = np.nanmax([0, *(apart_m(*seam) for seam in seams_of(run.parts))])
         located = any(each.locator for each in run.runs)
+        unused = ", ".join(each.name for each in run.offered if each not in run.runs)
+        replaced = self._replaced_reviews()
         warnings = {
             "This survey is simulated. It describes no real road.": summary.simulated,
             "None of this road was inspected. That no cracks are listed says nothing of it.": (
@@ -110,6 +125,9 @@ class Findings:
             ),
             f"Where two runs meet, GNSS puts them {say.distance(seam_m)} apart. "
             "The route or the chainage of one may be wrong.": seam_m > MAX_SEAM_M,
+            f"Not used, because other runs replace all of their road: {unused}.": unused,
+            f"Edits to cracks on road that another run replaces: {replaced}. "
+            "They do not hold there, so review that run too.": replaced,
             "Its runs were inspected with different models; the report names the main one's.": (
                 len({each.model_sha256 for each in run.runs}) > 1
             ),

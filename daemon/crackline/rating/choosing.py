@@ -37,9 +37,13 @@ def best_runs(runs: list[Run], sign: int, more_edges_m: Array) -> tuple[Array, A
     return edges_m, best, chosen
 
 
+def in_driven_order(runs: list[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: (run.driven_utc, run.name))
+
+
 def choose_parts(runs: list[Run]) -> list[Part]:
     """Lay the best of each stretch end to end, leaving room for road that no run has."""
-    runs, sign = sorted(runs, key=lambda run: (run.driven_utc, run.name)), runs[0].chainage.sign
+    runs, sign = in_driven_order(runs), runs[0].chainage.sign
     edges_m, _, chosen = best_runs(runs, sign, np.zeros(0))
     begins = changes(chosen)
     edges_m, parts, reached_mm = edges_m[np.append(begins, True)], [], 0.0

@@ -54,6 +54,7 @@ class Course(ABC):
     coverage: Coverage
     missing: list[Missing]
     parts: list[Part]
+    offered: list["Run"]  # Every run of the lane, even one that has no part.
     _chunks: list[range]
 
     @cached_property

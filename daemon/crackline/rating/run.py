@@ -44,7 +44,7 @@ class Run(Course):
         self.listed, self.along_mm = listed_as(routes, self.route), along_mm_of(database)
         self.ends_mm = np.array([self.span.start, self.span.stop]) * self.along_mm
         (self.model_sha256,) = database.execute("SELECT model_sha256 FROM survey").fetchone()
-        self.parts = [Part(self, *self.ends_mm)]
+        self.parts, self.offered = [Part(self, *self.ends_mm)], [self]
         self.events = edited_events(database)[0]
         self.stretches, self.remarks = read_stretches(database, self.events)
         self.chainage = chainage_of(database, settings, self.listed.posts)

@@ -4,18 +4,18 @@ import math
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from crackline.rating import seams
+from crackline.rating import landmarks, seams
 from crackline.rating.arrays import bin_of
 from crackline.rating.chainage import Chainage, Post
-from crackline.rating.choosing import choose_parts
+from crackline.rating.choosing import choose_parts, in_driven_order
 from crackline.rating.course import Course, Part
-from crackline.rating.coverage import GAP, Coverage, Missing
-from crackline.rating.events import Stretch
+from crackline.rating.coverage import GAP, ON_CONCRETE, Coverage, Missing
+from crackline.rating.events import CONCRETE, Stretch
 from crackline.rating.lane import Lane
 from crackline.rating.run import CHUNK_MM, Run
 from crackline.rating.steps import NO_STEPS, Steps
@@ -45,6 +45,19 @@ def _knots_mm(part: Part, y_mm: Array) -> Array:
     )
 
 
+def _rejoined(stretches: list[Stretch]) -> list[Stretch]:
+    """One that lies on either side of a seam is one stretch."""
+    by_end: dict[tuple[str, int], int] = {}
+    whole: list[Stretch] = []
+    for each in sorted(stretches, key=lambda stretch: stretch.first_line):
+        number = by_end.pop((each.kind, each.first_line), len(whole))
+        if number == len(whole):
+            whole.append(each)
+        whole[number] = replace(whole[number], stop_line=each.stop_line, closed=each.closed)
+        by_end[each.kind, each.stop_line] = number
+    return whole
+
+
 class Stitched(Course):
     def __init__(self, runs: list[Run]) -> None:
         """The runs are of one lane, and their chainage goes the same way."""
@@ -58,7 +71,13 @@ class Stitched(Course):
         self._numbers = {run: number for number, run in enumerate(self.runs)}
         self.events, self.stretches, self.missing, self.remarks = [], [], [], {}
         posts = [post for part in self.parts for post in self._take_log(part)]
-        self.chainage, self.coverage = self._chainage(posts), self._coverage()
+        self.chainage, self.offered = self._chainage(posts), in_driven_order(runs)
+        for run in reversed(self.offered):
+            self._take_landmarks(run)
+        self.events.sort(key=lambda event: event.line)
+        self.stretches = _rejoined(self.stretches)
+        concrete = [(s.first_line, s.stop_line) for s in self.stretches if s.kind == CONCRETE]
+        self.coverage = self._coverage().setting_aside(np.reshape(concrete, (-1, 2)), ON_CONCRETE)
         self._chunks, self._whole_ids = self._gathered_chunks(), self._joined_at_seams()
 
     def _gathered_chunks(self) -> list[range]:
@@ -90,13 +109,8 @@ class Stitched(Course):
     def _take_log(self, part: Part) -> list[Post]:
         """Add a part's events, stretches and gaps. Return its posts."""
         run, stop_mm = part.run, math.inf if part is self.parts[-1] else part.stop_mm
-        error_ns = round(run.timetable.clock_error_ns)
         moved = {
-            event: replace(
-                event,
-                line=int(_line(part, event.line)),
-                time_ns=event.time_ns and event.time_ns - error_ns,
-            )
+            event: landmarks.event_at(run, event, int(_line(part, event.line)))
             for event in run.events
             if part.start_mm <= event.line * run.along_mm < stop_mm
         }
@@ -104,7 +118,7 @@ class Stitched(Course):
         self.remarks |= {moved[e]: remark for e, remark in run.remarks.items() if e in moved}
         for each in run.stretches:
             if lines := _lines(part, each.first_line, each.stop_line):
-                self._add_stretch(replace(each, first_line=lines.start, stop_line=lines.stop))
+                self.stretches.append(replace(each, first_line=lines.start, stop_line=lines.stop))
         for gap in run.missing:
             if lines := _lines(part, gap.first_line, gap.stop_line):
                 lost = round(len(lines) * gap.lines / (gap.stop_line - gap.first_line))
@@ -113,13 +127,15 @@ class Stitched(Course):
                 )
         return [replace(p, event=moved[p.event]) for p in run.chainage.posts if p.event in moved]
 
-    def _add_stretch(self, new: Stretch) -> None:
-        """One that two runs keyed, on either side of a seam, is one stretch."""
-        for number, old in enumerate(self.stretches):
-            if (old.kind, old.stop_line) == (new.kind, new.first_line):
-                self.stretches[number] = replace(old, stop_line=new.stop_line, closed=new.closed)
-                return
-        self.stretches.append(new)
+    def _take_landmarks(self, run: Run) -> None:
+        """Add what a run has of the road where others replace it, unless they have that too."""
+        self.events += landmarks.unmatched_events(run, self.chainage, self.events)
+        edges = np.rint(self._edges_mm).astype(int)
+        for each in landmarks.lasting_stretches(run, self.chainage):
+            alike = [(s.first_line, s.stop_line) for s in self.stretches if s.kind == each.kind]
+            for first, stop in pairwise(np.unique(edges.clip(each.first_line, each.stop_line))):
+                if not any(start < stop and first < end for start, end in alike):
+                    self.stretches.append(replace(each, first_line=int(first), stop_line=int(stop)))
 
     def _chainage(self, posts: list[Post]) -> Chainage:
         knots = [(part, _knots_mm(part, part.run.chainage.anchors_mm)) for part in self.parts]
