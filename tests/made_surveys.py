@@ -80,7 +80,8 @@ def make_survey(
     """
     length_mm, route = round(1000 * length_m), route or Route()
     start_ns = START_NS + day * 86_400 * 10**9
-    about = msgspec.structs.replace(STARTED, width_px=4000, simulated=False, route=route, **started)
+    started = {"simulated": False} | started
+    about = msgspec.structs.replace(STARTED, width_px=4000, route=route, **started)
     with closing(SurveyWriter(folder, about)) as writer:
         writer._database.execute("PRAGMA synchronous = OFF")
         for number, first in enumerate(range(0, length_mm, frame_mm)):

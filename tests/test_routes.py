@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from crackline.errors import CracklineError
+from crackline.export.grouping import group_by_lane
 from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred
 from crackline.rating.listed import ListedLane, ListedSection
@@ -166,3 +167,19 @@ def test_what_is_left_of_a_lane(tmp_path):
     ]
     assert (first.done_m, first.pending_m, first.next_route.start_m) == (51.5, 10, 95)
     assert progress.uncounted == ["t: C is not on the list"]
+
+
+def test_only_runs_that_an_export_would_join_fill_each_other_s_gaps(tmp_path):
+    routes, gaps = parsed("route,from m,to m\nA,0,30"), [Gap(10_000, 5000, "black")]
+    first = make_survey(tmp_path / "first", 30, gaps=gaps, route=Route("A", "N", "1"))
+    other = make_survey(tmp_path / "other", 20, route=Route("A", "S", "1", 30, False))
+    demo = make_survey(tmp_path / "demo", 30, route=Route("A", "N", "1"), simulated=True)
+    progress = progress_of(routes, [demo, first, other], RatingSettings())
+    assert [lane.next_route for lane in progress.lanes] == [
+        Route("A", "N", "1", 10),
+        Route("A", "S", "1", 10, False),
+    ]
+    assert progress.uncounted == ["demo: it is simulated"]
+    vague = make_survey(tmp_path / "vague", 5, route=Route("A", "N", "", 10))
+    (warning,) = group_by_lane([first, other, vague])[1]
+    assert f"is delivered apart from {first}" in warning

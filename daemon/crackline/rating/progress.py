@@ -12,11 +12,11 @@ from crackline.errors import CracklineError
 from crackline.folders import name_of
 from crackline.rating.arrays import changes, within
 from crackline.rating.choosing import LOST, SET_ASIDE, THINNED, UNDRIVEN, WAITING, best_runs
-from crackline.rating.listed import ListedLane, RouteList, listed_as
+from crackline.rating.listed import ListedLane, RouteList, lane_key, listed_as
 from crackline.rating.run import Run, has_road
 from crackline.road import Route
 from crackline.survey.database import reading
-from crackline.survey.reader import route_of
+from crackline.survey.reader import route_of, started_of
 from crackline.survey.settings import RatingSettings
 
 MIN_LEFT_M = 1.0  # Nobody drives back for less.
@@ -83,25 +83,45 @@ def _of_lane(lane: ListedLane, runs: list[Run]) -> LaneProgress:
     )
 
 
+def _as_keyed(lane: ListedLane, keyed: Route) -> ListedLane:
+    """Fill in what the list leaves open, since only runs that agree in it are one lane."""
+    listed = lane.route
+    rising = listed.rising if listed.direction else keyed.rising
+    start_m = lane.sections[0].low_m if rising else lane.sections[-1].high_m
+    names = listed.direction or keyed.direction, listed.lane or keyed.lane
+    return replace(lane, route=Route(listed.name, *names, start_m, rising))
+
+
+def _of_surveys(lane: ListedLane, surveys: list[Path], settings: RatingSettings) -> LaneProgress:
+    with ExitStack() as stack:
+        runs = [Run(stack.enter_context(reading(each)), settings, each, [lane]) for each in surveys]
+        return _of_lane(_as_keyed(lane, runs[0].route) if runs else lane, runs)
+
+
 def progress_of(routes: RouteList, surveys: Iterable[Path], settings: RatingSettings) -> Progress:
-    by_lane, uncounted = defaultdict(list), []
+    # Each listed lane's surveys, by the lane that an export would put them in.
+    by_lane: dict[Route, dict[object, list[Path]]] = defaultdict(dict)
+    uncounted, simulated = [], set()
     for survey in surveys if routes else ():
         try:
             with reading(survey) as database:
-                route = route_of(database) if has_road(database) else None
+                if not has_road(database):
+                    continue
+                route = route_of(database)
+                if started_of(database).simulated:
+                    simulated.add(survey)
         except CracklineError as error:
             uncounted.append(str(error))
             continue
-        if route and (lane := listed_as(routes, route)).sections:
-            by_lane[lane.route].append(survey)
-        elif route:
+        if (lane := listed_as(routes, route)).sections:
+            keyed = lane_key(route), bool(route.direction) or route.rising
+            by_lane[lane.route].setdefault(keyed, []).append(survey)
+        else:
             uncounted.append(f"{name_of(survey)}: {route.title or 'its road'} is not on the list")
     lanes = []
     for lane in routes:
-        with ExitStack() as stack:
-            runs = [
-                Run(stack.enter_context(reading(survey)), settings, survey, [lane])
-                for survey in by_lane[lane.route]
-            ]
-            lanes.append(_of_lane(lane, runs))
+        for driven in by_lane[lane.route].values() or [[]]:
+            counted = [survey for survey in driven if survey not in simulated] or driven
+            uncounted += [f"{name_of(s)}: it is simulated" for s in driven if s not in counted]
+            lanes.append(_of_surveys(lane, counted, settings))
     return Progress(lanes, uncounted)
