@@ -134,6 +134,8 @@ def test_listed_posts_set_the_chainage_and_listed_limits_the_sections(tmp_path, 
         (None, 30),
         ("z", 22),
     ]
+    assert [row["not_rated_because"] for row in rows] == [None] * 5 + ["not driven"]
+    assert rows[-1]["coverage_percent"] == pytest.approx(100 * 8 / 30, abs=0.01)
     assert sum(row["length_m"] for row in rows[:3]) == pytest.approx(50, abs=1e-3)
 
 

@@ -19,7 +19,7 @@ from crackline.rating.course import Advance, Course
 from crackline.rating.cracks import CrackList, Cracks
 from crackline.rating.listed import RouteList
 from crackline.rating.run import Run
-from crackline.rating.sections import Tally, section_edges_mm
+from crackline.rating.sections import Tally, section_edges_mm, undriven_m
 from crackline.rating.stitching import course_of
 from crackline.survey.database import reading
 from crackline.survey.settings import RatingSettings
@@ -47,7 +47,9 @@ def _crack_batches(run: Course, tally: Tally, advance: Advance) -> Iterator[Crac
 
 def _write_lane(run: Course, writer: Writer, agency_limits: bool, advance: Advance) -> Findings:
     edges_mm, layers, before = section_edges_mm(run, agency_limits), Layers(run), writer.rows.copy()
-    tally = Tally(run, edges_mm)
+    tally, by_agency = Tally(run, edges_mm), agency_limits and run.listed.has_limits
+    if by_agency:  # A few metres of a section must not give all of it a rating.
+        tally.sums.undriven_m[:] = undriven_m(run, edges_mm)
     for cracks in _crack_batches(run, tally, lambda share: advance(CRACKS_SHARE * share)):
         writer.append(layers.cracks(cracks, writer.rows["cracks"] + 1))
     for first in range(0, len(tally.sums), BATCH_ROWS):
@@ -59,7 +61,7 @@ def _write_lane(run: Course, writer: Writer, agency_limits: bool, advance: Advan
     events = layers.events()
     for layer in (events, layers.stretches(), layers.gaps(), layers.runs(), layers.edits()):
         writer.append(layer)
-    listed, by_agency = (writer.rows - before)["cracks"], agency_limits and run.listed.has_limits
+    listed = (writer.rows - before)["cracks"]
     return Findings(run, edges_mm, tally.sums, listed, events.table, by_agency)
 
 

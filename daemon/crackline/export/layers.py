@@ -115,9 +115,18 @@ class Layers:
         if_seen = np.where(sums.seen_m2 > 0, 1, np.nan)
         if_inspected = np.where(inspected_m + sums.all_crack_m > 0, 1, np.nan)
         # In the order of the states that follow RATED.
-        reasons = ("", "excluded", CONCRETE, "pending", "gap", "lane outside the image")
+        reasons = (
+            "",
+            "excluded",
+            CONCRETE,
+            "pending",
+            "gap",
+            "lane outside the image",
+            "not driven",
+        )
         off_image_m = road_m[RATED] * np.nan_to_num(1 - ratio(sums.seen_m2, sums.rated_lane_m2))
-        reason = np.where(indices.rated, 0, np.vstack([road_m[1:], off_image_m]).argmax(axis=0) + 1)
+        lacking_m = np.vstack([road_m[1:], off_image_m, sums.undriven_m])
+        reason = np.where(indices.rated, 0, lacking_m.argmax(axis=0) + 1)
         source = np.add(tracked_percent > 0, tracked_percent == 100, dtype=int)
         table = {
             "id": first_id + np.arange(len(sums)),

@@ -30,6 +30,7 @@ class Sums(Columns):
     wheel_path_m2: Array  # Cracked wheel-path length times the wheel path's width.
     outside_lane_m: Array
     set_aside_m: Array  # Cracking on road that is not rated.
+    undriven_m: Array  # What the agency's section has beyond the ends of the road that was driven.
 
     def pooled(self, every: int | None = None, where: Array | None = None) -> "Sums":
         """Add up each so many sections, or all of them, leaving out those not in `where`."""
@@ -59,7 +60,8 @@ class Sums(Columns):
 
     @property
     def coverage_percent(self) -> Array:
-        return 100 * ratio(self.seen_m2, self.lane_m2)
+        driven = ratio(self.length_m, self.length_m + self.undriven_m)
+        return np.asarray(100 * ratio(self.seen_m2, self.lane_m2) * driven)
 
     def by(self, *axes: int) -> tuple[Array, Array]:
         """Return lengths and mean widths by type (1), zone (2) or severity (3)."""

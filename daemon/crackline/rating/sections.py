@@ -39,6 +39,16 @@ def section_edges_mm(run: Course, agency_limits: bool = True) -> Array:
     return np.insert(run.ends_mm, 1, run.chainage.y_mm(sign * np.union1d(multiples_m, limits_m)))
 
 
+def undriven_m(run: Course, edges_mm: Array) -> Array:
+    """Return what each section lacks of the agency's. Only the first and the last can lack any."""
+    lacking_m, edges_m = np.zeros(len(edges_mm) - 1), run.chainage.at(edges_mm)
+    for number, ends_m in ((0, edges_m[:2]), (-1, edges_m[-2:])):
+        for listed in run.listed.sections:
+            if listed.low_m < ends_m.mean() < listed.high_m:
+                lacking_m[number] = listed.high_m - listed.low_m - np.ptp(ends_m)
+    return lacking_m * (lacking_m > 2 * SLIVER_M)
+
+
 @dataclass(frozen=True)
 class Cuts(Columns):
     """Steps, cut wherever a section or a state of coverage ends."""
@@ -112,7 +122,7 @@ class Tally:
             rated_zone_m2,
             seen_zone_m2,
             *np.zeros((2, *shape)),
-            *np.zeros((4, count)),
+            *np.zeros((5, count)),
         )
 
     def add(self, cracking: Cracking) -> Array:
