@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
+from crackline.cli.surveys import surveys_among
 from crackline.errors import CracklineError
 from crackline.folders import Lock
 from crackline.messages import FrameResult
@@ -254,3 +255,10 @@ def test_targets_that_would_clash_are_refused_before_anything_is_copied(survey, 
     ):
         assert why in crackline("offload", *arguments, "--free", code=1).stderr
     assert contents(tmp_path) == before
+
+
+def test_a_folder_s_half_copied_survey_is_named_and_its_route_list_is_no_survey(survey, caplog):
+    half = shutil.copytree(survey, survey.with_name("half"))
+    (half / "survey.sqlite").unlink()
+    assert surveys_among([survey.parent, survey.with_name("routes.csv")]) == [survey]
+    assert f"{half} is left out" in caplog.text

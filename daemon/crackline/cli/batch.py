@@ -10,7 +10,7 @@ import typer
 from rich.markup import escape
 
 from crackline.cli.common import progress
-from crackline.cli.routes import surveys_among
+from crackline.cli.surveys import surveys_among
 from crackline.errors import CracklineError, FatalError, explained
 from crackline.folders import name_of, write_whole
 from crackline.progress import Progress
@@ -35,8 +35,7 @@ def targets_of(surveys: list[Path], parent: Path) -> dict[Path, Path]:
     if parent.exists() and not parent.is_dir():
         raise CracklineError(f"{parent} is not a folder")
     named: dict[str, Path] = {}
-    # A shell's `surveys/*` takes in the route list too, which `for_each` carries by itself.
-    for survey in surveys_among([path for path in surveys if path.name != route_list.FILE_NAME]):
+    for survey in surveys_among(surveys):
         name = survey.resolve().name if survey.name in ("", "..") else survey.name
         if os.path.realpath(named.setdefault(name, survey)) != os.path.realpath(survey):
             raise CracklineError(f"{named[name]} and {survey} share a name; take them separately")

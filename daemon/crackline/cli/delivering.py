@@ -18,8 +18,8 @@ from crackline.cli.common import (
     number,
     progress,
 )
-from crackline.cli.routes import RoutesOption, route_list, surveys_among
-from crackline.cli.surveys import printable
+from crackline.cli.routes import RoutesOption, route_list
+from crackline.cli.surveys import printable, surveys_among
 
 if TYPE_CHECKING:
     from crackline.config import Config

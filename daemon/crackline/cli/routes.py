@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crackline.cli.common import ConfigOption, JsonOption, configure
-from crackline.cli.surveys import printable
+from crackline.cli.surveys import printable, surveys_among
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
@@ -26,18 +26,6 @@ app = typer.Typer(
 RoutesOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A route list; the imported one if unset.")
 ]
-
-
-def surveys_among(paths: list[Path]) -> list[Path]:
-    """A folder that is no survey itself stands for the surveys in it."""
-    from crackline.survey.database import FILE_NAME, folder_of, surveys_in
-
-    folders = map(folder_of, paths)
-    return [
-        survey
-        for folder in folders
-        for survey in ([] if (folder / FILE_NAME).exists() else surveys_in(folder)) or [folder]
-    ]
 
 
 def route_list(file: Path | None, surveys: list[Path], config: "Config") -> "RouteList":

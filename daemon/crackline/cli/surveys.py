@@ -1,6 +1,7 @@
-"""`crackline status` and `crackline recover`."""
+"""`crackline status` and `crackline recover`, and how commands take and print surveys."""
 
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from threading import Event
@@ -16,6 +17,7 @@ from crackline.cli.common import (
     configure,
     stop_on_signal,
 )
+from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
     from crackline.survey.reader import Summary
@@ -30,6 +32,25 @@ _OUTCOMES = {
 def printable(value: object) -> str:
     """Users' text must not steer the terminal."""
     return "".join(c if c.isprintable() else "?" for c in str(value))
+
+
+def surveys_among(paths: list[Path]) -> list[Path]:
+    """A folder that is no survey itself stands for the surveys in it."""
+    from crackline.rating import route_list
+    from crackline.survey.database import FILE_NAME, folder_of, is_started, surveys_in
+
+    surveys = []
+    # A shell's `surveys/*` takes in the route list too.
+    for folder in (folder_of(path) for path in paths if path.name != route_list.FILE_NAME):
+        inside = [] if (folder / FILE_NAME).exists() else surveys_in(folder)
+        surveys += inside or [folder]
+        for part in sorted(set(folder.glob("[!.]*")).difference(inside)) if inside else ():
+            if is_started(part):
+                how = "Finish its offload, or `crackline recover` it"
+                logging.warning("%s is left out: it has no %s. %s.", part, FILE_NAME, how)
+    if paths and not surveys:
+        raise CracklineError(f"{paths[0]} is a route list, and no survey is given")
+    return surveys
 
 
 def print_summary(

@@ -25,9 +25,14 @@ def surveys_in(folder: Path) -> list[Path]:
     return sorted(path.parent for path in folder.glob(f"[!.]*/{FILE_NAME}"))
 
 
-def refuse_existing(folder: Path) -> None:
+def is_started(folder: Path) -> bool:
+    """Return whether a folder holds any of a survey, if only imagery or a spool."""
     parts = (f"{SCAN_FOLDER}/*.mcap", f"{SPOOL_FOLDER}/*.sqlite")
-    if os.path.lexists(folder / FILE_NAME) or any(any(folder.glob(part)) for part in parts):
+    return os.path.lexists(folder / FILE_NAME) or any(any(folder.glob(part)) for part in parts)
+
+
+def refuse_existing(folder: Path) -> None:
+    if is_started(folder):
         raise CracklineError(f"{folder} already holds a survey; give another folder")
 
 
