@@ -15,6 +15,8 @@ from crackline.drawing import draw_paths
 from crackline.errors import CracklineError
 from crackline.images import write_png
 from crackline.optics import FlatField, Scale
+from crackline.survey.editing import editing, record
+from crackline.survey.edits import AddEvent, Exclude
 from crackline.survey.rejections import set_rejected
 from crackline_calibration.labels import open_set
 from crackline_calibration.labels.prelabels import sample_frames
@@ -131,10 +133,14 @@ def test_prelabel_leaves_out_rejections_and_keeps_edits(survey, tmp_path):
 
 def test_a_sample_is_seeded_and_a_larger_one_holds_it(survey):
     def starts(count, seed):
-        return {frame.lines.start for frame in sample_frames([survey], count, seed)}
+        return {frame.lines.start for frame in sample_frames([survey], count, seed, ("wet",))}
 
     assert all(starts(1, seed) < starts(2, seed) for seed in range(4))
     assert len(set().union(*(starts(1, seed) for seed in range(8)))) > 1
+    with editing(survey) as database:
+        record(database, Exclude(390, 400))
+        record(database, AddEvent("wet_start", 800))
+    assert starts(3, 0) == {400}
 
 
 def cracked_set(folder, lines):

@@ -10,8 +10,11 @@ import shapely
 
 from crackline.errors import CracklineError
 from crackline.images import write_png
+from crackline.rating.events import read_stretches
 from crackline.road import Fragment
 from crackline.survey.database import reading
+from crackline.survey.edits import edited_events
+from crackline.survey.reader import fragments_on
 from crackline_calibration.labels.labelme import CHECKED, Document, Origin, Shape
 from crackline_calibration.labels.recorded import ROAD_SCALE, RecordedRoad
 from crackline_kernels.array import Array
@@ -32,23 +35,29 @@ class Sampled:
     lines: range
 
 
-def _frames_of(survey: Path) -> list[Sampled]:
+def _frames_of(survey: Path, excluded: tuple[str, ...]) -> list[Sampled]:
     with reading(survey) as database:
         road = RecordedRoad(survey, database)
+        stretches = read_stretches(database, edited_events(database)[0])[0]
+        # Nobody reviews road that is not rated, and its cracks may be anything.
+        aside = [each for each in stretches if each.is_set_aside(excluded)]
         frames = [
             Sampled(road, range(first, first + lines))
             for first, lines, segment in database.execute(_WHOLE_FRAMES)
             if segment in road.segments
+            and not any(s.first_line < first + lines and first < s.stop_line for s in aside)
         ]
     if not frames:
-        raise CracklineError(f"{survey} has no frame that is recorded, inspected and free of gaps")
+        raise CracklineError(f"{survey} has no frame that is recorded, rated and free of gaps")
     return frames
 
 
-def sample_frames(surveys: list[Path], count: int, seed: int) -> list[Sampled]:
+def sample_frames(
+    surveys: list[Path], count: int, seed: int, excluded: tuple[str, ...]
+) -> list[Sampled]:
     """Every frame is as likely, cracked or not. A larger count keeps a smaller one's frames."""
     folders = sorted({survey.resolve() for survey in surveys})
-    frames = [frame for survey in folders for frame in _frames_of(survey)]
+    frames = [frame for survey in folders for frame in _frames_of(survey, excluded)]
     return [frames[n] for n in sorted(np.random.default_rng(seed).permutation(len(frames))[:count])]
 
 
@@ -66,7 +75,7 @@ def write_prelabel(frame: Sampled, folder: Path) -> Outcome:
     if image.exists() or labels.exists():
         return "kept"
     with reading(road.survey) as database:
-        view, fragments = road.view(database, lines), road.kept_on(database, lines)
+        view, fragments = road.view(database, lines), fragments_on(database, lines)
     if view is None:
         return "damaged"
     document = Document(

@@ -14,12 +14,10 @@ from crackline.detection.backend import choose_backend
 from crackline.detection.detector import Detector
 from crackline.detection.settings import DetectionSettings, ImagerySettings
 from crackline.folders import name_of
-from crackline.messages import PackedFragment
 from crackline.optics import Scale
 from crackline.recording.format import segment_path
 from crackline.recording.scan import Scan
-from crackline.road import Fragment
-from crackline.survey.reader import FRAMES_ON, scale_of, started_of
+from crackline.survey.reader import scale_of, started_of
 from crackline_kernels.array import Array
 
 ROAD_SCALE = Scale(1.0, 1.0)
@@ -55,15 +53,6 @@ class RecordedRoad:
 
     def group(self, line: int) -> str:
         return f"{self.name}-{int(line * self.scale.along_mm // GROUP_MM)}"
-
-    def kept_on(self, database: sqlite3.Connection, lines: range) -> list[Fragment]:
-        """Return the unrejected fragments of every frame that overlaps these lines."""
-        rows = database.execute(
-            "SELECT frame_line, piece, vertices FROM kept_fragments"
-            f" WHERE frame_line IN (SELECT first_line FROM frames WHERE {FRAMES_ON}) ORDER BY id",
-            {"start": lines.start, "stop": lines.stop},
-        )
-        return [PackedFragment(piece, data).unpack(line, self.scale) for line, piece, data in rows]
 
     def view(self, database: sqlite3.Connection, lines: range) -> View | None:
         """Return the lit width of these lines, unless none of them can be seen."""

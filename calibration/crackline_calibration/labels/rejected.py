@@ -13,7 +13,7 @@ from crackline.errors import CracklineError
 from crackline.messages import PackedFragment
 from crackline.road import Fragment
 from crackline.survey.database import reading
-from crackline.survey.reader import span_of
+from crackline.survey.reader import fragments_on, span_of
 from crackline_calibration.labels.labelled import Labelled, Picture
 from crackline_calibration.labels.recorded import ROAD_SCALE, RecordedRoad
 from crackline_kernels.array import Array
@@ -50,7 +50,7 @@ def _read(name: str, road: RecordedRoad, rejected: list[Fragment]) -> Picture:
     x_mm, y_mm, _ = np.vstack([fragment.vertices for fragment in rejected]).T
     with reading(road.survey) as database:
         lines = _around(y_mm / road.scale.along_mm, 1 / road.scale.along_mm, span_of(database))
-        view, kept = road.view(database, lines), road.kept_on(database, lines)
+        view, kept = road.view(database, lines), fragments_on(database, lines)
     if view is None:  # Nothing can mend it, so it must not stop the rest from being used.
         _log.warning("%s is left out, because the recording is damaged there.", name)
         nothing = np.zeros((MIN_SIDE_MM, MIN_SIDE_MM), bool)

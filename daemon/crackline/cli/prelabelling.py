@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from crackline.cli.common import ConfigOption, configure, progress
+from crackline.cli.surveys import surveys_among
 from crackline.errors import CracklineError
 
 
@@ -22,10 +23,10 @@ def prelabel(
     from crackline_calibration.labels.labelme import CHECKED
     from crackline_calibration.labels.prelabels import sample_frames, write_prelabel
 
-    configure(config)
+    excluded = configure(config).rating.excluded
     if (out / FILE_NAME).exists():
         raise CracklineError(f"{out} is a survey; give the labels a folder of their own")
-    sample, outcomes = sample_frames(surveys, frames, seed), Counter[str]()
+    sample, outcomes = sample_frames(surveys_among(surveys), frames, seed, excluded), Counter[str]()
     with progress("Writing frames", len(sample)) as advance:
         for frame in sample:
             outcomes[write_prelabel(frame, out)] += 1

@@ -163,10 +163,10 @@ def estimated_gaps(database: sqlite3.Connection) -> list[range]:
 
 
 def fragments_on(database: sqlite3.Connection, lines: range) -> list[Fragment]:
-    """Return the fragments of every frame that overlaps these lines."""
+    """Return the unrejected fragments of every frame that overlaps these lines."""
     scale = scale_of(database)
     rows = database.execute(
-        "SELECT frame_line, piece, vertices FROM fragments"
+        "SELECT frame_line, piece, vertices FROM kept_fragments"
         f" WHERE frame_line IN (SELECT first_line FROM frames WHERE {FRAMES_ON}) ORDER BY id",
         {"start": lines.start, "stop": lines.stop},
     )
