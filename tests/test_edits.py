@@ -67,7 +67,9 @@ def inspect_again(survey, cracks):
         )
         for first, lines in query(survey, "SELECT first_line, lines FROM frames"):
             writer.add_frame(FrameResult(first, lines, [], packed(cracks, first, first + lines)))
+        unended = summary_of(survey)
         writer.end("complete")
+    assert summary_of(survey) == unended
 
 
 def test_corrections_give_the_faultless_run_and_change_nothing_that_was_acquired(tmp_path):

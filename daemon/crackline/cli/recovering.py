@@ -42,7 +42,7 @@ def _crew_of(survey: OpenSurvey, config: Config) -> Crew:
     if crew.backend.models.sha256 != started.model_sha256:
         raise CracklineError(
             f"{survey.folder} was begun with another model; name that one in detection.models, "
-            "or replay the survey to inspect all of it with this one"
+            "or `crackline reprocess` it to inspect all of it with this one"
         )
     return crew
 

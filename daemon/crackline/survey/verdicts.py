@@ -123,6 +123,6 @@ def apply_to_frame(database: sqlite3.Connection, frame_line: int) -> None:
 
 
 def apply_verdicts(database: sqlite3.Connection) -> None:
-    """Whoever adds or replaces detected fragments calls this afterwards."""
+    """This also reaches frames that get no new result, as those that were lost."""
     for (frame_line,) in database.execute("SELECT DISTINCT frame_line FROM traces").fetchall():
         apply_to_frame(database, frame_line)

@@ -13,7 +13,7 @@ from crackline.survey.fragments import FRAGMENTS_PER_FRAME, insert_fragment
 from crackline.survey.joining import join
 from crackline.survey.positions import locate_all
 from crackline.survey.reader import scale_of
-from crackline.survey.verdicts import apply_verdicts
+from crackline.survey.verdicts import apply_to_frame, apply_verdicts
 
 
 class SurveyWriter:
@@ -102,6 +102,8 @@ class SurveyWriter:
             if earlier and sum(earlier) == first:
                 join(database, earlier[0], first, self._scale)
             join(database, first, first + frame.lines, self._scale)
+        if database.execute("SELECT 1 FROM traces WHERE frame_line = ?", (first,)).fetchone():
+            apply_to_frame(database, first)  # The survey may be read long before it is ended.
 
     def relocate(self, message: FrameLocated) -> None:
         """A pending frame that is not in the recording after all becomes a gap."""
