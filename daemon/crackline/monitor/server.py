@@ -122,7 +122,10 @@ class _Routes:
         crack = whole_number(request.query, "id")
         async with self._editing:
             await asyncio.to_thread(set_rejected, folder, crack, verdict.rejected)
-        return _json(None)
+        try:
+            return _json(await asyncio.to_thread(self._answer, "crack", request.query))
+        except CracklineError:  # It was a drawing, and is erased.
+            return _json(None)
 
     async def edit(self, request: web.Request) -> web.StreamResponse:
         amendment = msgspec.json.decode(await request.read(), type=Amendment)
