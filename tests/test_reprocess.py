@@ -353,3 +353,12 @@ def test_a_reviewer_s_edits_hold_for_the_new_model(original, reprocess):
     status = crackline_json("status", result)
     assert status["rejected_cracks"] >= 1
     assert status["drawn_cracks"] == 1
+
+
+def test_a_wait_for_workers_is_told_of(monkeypatch, caplog):
+    monkeypatch.setattr("crackline.reprocessing.cluster.PATIENCE_S", 0.01)
+    threads = [{}, {"a worker": 1}]
+    cluster = SimpleNamespace(_client=SimpleNamespace(nthreads=threads.pop))
+    Cluster._await_one(cluster, SimpleNamespace(has_ready=lambda: bool(caplog.text)))
+    assert "has no workers" in caplog.text
+    assert not threads

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,6 +24,7 @@ from crackline.reprocessing.task import Job, Result, Task
 from crackline.reprocessing.workshop import ModelWantedError
 
 JOBS_PER_THREAD = 2  # One in hand and one waiting, so that no worker idles.
+POLL_S, PATIENCE_S = 0.01, 3.0
 LOOPBACK = "127.0.0.1"
 _SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 GB"}  # A job may hold a model.
 _LOCAL_SETTINGS = {
@@ -79,9 +81,17 @@ class Cluster:
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             what = f"reach the scheduler {self._scheduler}" if self._scheduler else "start workers"
             raise FatalError(f"cannot {what}: {error}") from error
-        if not client.nthreads():
-            _log.warning("The cluster has no workers yet. The work starts when one joins.")
         return client
+
+    def _await_one(self, finished: Any) -> None:
+        """Workers may leave at any time, and a wait for others must not look like work."""
+        warned, check_s = False, time.monotonic() + PATIENCE_S
+        while not finished.has_ready():
+            time.sleep(POLL_S)
+            if not warned and time.monotonic() > check_s:
+                check_s += PATIENCE_S
+                if warned := not self._client.nthreads():
+                    _log.warning("The cluster has no workers. The work goes on when one joins.")
 
     def run(self, jobs: Iterable[Job[Result]], take: Callable[[Result], None]) -> None:
         """Hand each result to `take` as it comes. A failure is raised once the rest are done."""
@@ -111,6 +121,7 @@ class Cluster:
                     submit(task)
                 if not running:
                     return
+                self._await_one(finished)
                 future = next(finished)
                 task, result = running.pop(future), _result_of(future)
                 if isinstance(result, ModelWantedError):
