@@ -167,8 +167,11 @@ def test_the_command_names_what_it_cannot_do(survey, tmp_path):
     assert not (tmp_path / "survey.sqlite").exists()
     with closing(Spool(survey)):
         assert "still being surveyed" in crackline("edit", survey, "--lane", 1, code=1).stderr
+    assert "wet is a stretch" in crackline("edit", survey, "--add", "wet", 9, code=1).stderr
     make_edits(survey, MoveEvent("wet_end", 8000, 9000), MoveEvent("wet_end", 9000, 9500))
     assert "undo that first" in crackline("edit", survey, "--undo", 1, code=1).stderr
+    make_edits(survey, AddEvent("reference_post", 100, "forgotten"))
+    assert "not applied: it is not a chainage" in crackline("edit", survey).stdout
 
 
 def test_a_reviewer_s_edits_hold_for_another_model_s_cracks(survey):

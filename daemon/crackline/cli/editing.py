@@ -67,6 +67,7 @@ def _placed_edits(
     note: str,
 ) -> Iterator["Edit"]:
     """Each is placed only once the one before has been made."""
+    from crackline.rating.events import CONCRETE
     from crackline.road import kind_of_edge
     from crackline.survey import edits
 
@@ -76,7 +77,12 @@ def _placed_edits(
     if remove:
         yield edits.RemoveEvent(remove[0], _event_line(opened(), *remove))
     if add:
-        yield edits.AddEvent(add[0], _line(opened(), add[1]), note)
+        run, kind = opened(), add[0]
+        if kind in (*run.settings.excluded, CONCRETE):  # As a point, it would set nothing aside.
+            raise CracklineError(
+                f"{kind} is a stretch: give --add {kind}_start, and --close {kind}"
+            )
+        yield edits.AddEvent(kind, _line(run, add[1]), note)
     if close:
         yield edits.AddEvent(kind_of_edge(close[0], "end"), _line(opened(), close[1]))
     if exclude:
@@ -102,8 +108,9 @@ def _print(run: "Run", only: list[int], as_json: bool) -> None:
         return
     if not only:
         print("Events" if events else "No events")
+        remarks = run.all_remarks()
         for at_m, event in events:
-            remark = run.remarks.get(event, "")
+            remark = remarks.get(event, "")
             print(printable(f"{at_m:>14,.3f} m  {event.kind}  {event.detail}  {remark}".rstrip()))
         print("Edits" if entries else "No edits")
     for entry in entries:

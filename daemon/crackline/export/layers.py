@@ -185,10 +185,7 @@ class Layers:
     def events(self) -> Layer:
         run = self._run
         y_mm = _column([event.line for event in run.events], float) * run.along_mm
-        remarks = run.remarks | {
-            post.event: f"not applied: {post.problem}" if post.problem else "applied"
-            for post in run.chainage.posts
-        }
+        remarks = run.all_remarks()
         corrections_m = {
             post.event: post.correction_m for post in run.chainage.posts if not post.problem
         }

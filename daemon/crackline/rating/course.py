@@ -81,6 +81,13 @@ class Course(ABC):
     def runs(self) -> list["Run"]:
         return list(dict.fromkeys(part.run for part in self.parts))
 
+    def all_remarks(self) -> dict[Event, str]:
+        """Return `remarks`, and how each post was treated."""
+        return self.remarks | {
+            post.event: f"not applied: {post.problem}" if post.problem else "applied"
+            for post in self.chainage.posts
+        }
+
     def sources_of(self, crack_ids: Array) -> tuple[Array, Array]:
         """Return each crack's id in its own survey, and which of `runs` that is."""
         return crack_ids // len(self.runs), crack_ids % len(self.runs)
