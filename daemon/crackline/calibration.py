@@ -76,6 +76,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise CracklineError(f"{origin} is not a valid calibration: {error}") from error
 
     @classmethod
+    def stored(cls, text: str | None, origin: object) -> "Calibration":
+        """Read a survey's own. One that was made without any stores none."""
+        return cls.decode(text, origin) if text else cls()
+
+    @classmethod
     def load(cls, path: Path | None) -> "Calibration":
         return cls.decode(path.read_text("utf-8-sig", "replace"), path) if path else cls()
 

@@ -36,8 +36,7 @@ class RecordedRoad:
 
     def __init__(self, survey: Path, database: sqlite3.Connection) -> None:
         self.survey, self.started, self._scan = survey, started_of(database), Scan(survey)
-        stored = self.started.calibration_json
-        self._calibration = Calibration.decode(stored, survey) if stored else Calibration()
+        self._calibration = Calibration.stored(self.started.calibration_json, survey)
         self.scale = self._calibration.scale(scale_of(database))
         # Folders of different days often share a name.
         began = "".join(filter(str.isdigit, self.started.started_utc))[:14]

@@ -36,8 +36,7 @@ def _crew_of(survey: OpenSurvey, config: Config) -> Crew:
         was.detection, device=here.device, models=here.models or was.detection.models
     )
     settings = was.model_copy(update={"detection": detection, "workers": config.workers})
-    stored = started.calibration_json
-    calibration = Calibration.decode(stored, survey.folder) if stored else Calibration()
+    calibration = Calibration.stored(started.calibration_json, survey.folder)
     crew = Crew(settings, calibration, started.width_px, alert=lambda _: None)  # It is logged.
     if crew.backend.models.sha256 != started.model_sha256:
         raise CracklineError(

@@ -39,7 +39,7 @@ def _road(run: Run, start_mm: float, stop_mm: float) -> tuple[Array, Array] | No
     if not seen.any():
         return None
     (stored,) = run.database.execute("SELECT calibration_json FROM survey").fetchone()
-    calibration = Calibration.decode(stored, run.name) if stored else Calibration()
+    calibration = Calibration.stored(stored, run.name)
     x_mm = np.arange(round(run.lane.scanned_mm)) + 0.5
     columns = np.rint(calibration.scale(scale_of(run.database)).to_columns(x_mm)).astype(int)
     return frame.pixels.take(columns, axis=1, mode="clip"), seen

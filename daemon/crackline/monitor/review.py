@@ -50,8 +50,7 @@ class Review:
     ) -> None:
         self._folder, self._database, self._rating = folder, database, rating
         self._routes, self._started = routes, started_of(database)
-        stored = self._started.calibration_json
-        calibration = Calibration.decode(stored, folder) if stored else Calibration()
+        calibration = Calibration.stored(self._started.calibration_json, folder)
         self._scale: Scale = calibration.scale(scale_of(database))
 
     def to_mm(self, points: Array) -> Array:

@@ -47,7 +47,7 @@ class Workshop:
         nominal, stored = Scale(started.across_mm, started.along_mm), started.calibration_json
         if getattr(_thread, "made_for", None) != (wanted := (self.recipe, nominal, stored)):
             backend = choose_backend(replace(self.recipe.settings, models=self._model_folder()))
-            calibration = Calibration.decode(stored, "the survey") if stored else Calibration()
+            calibration = Calibration.stored(stored, "the survey")
             detector = backend.detector(calibration.scale(nominal), calibration.flat_field)
             _thread.made, _thread.made_for = (detector, backend.name), wanted
         made: tuple[Detector, str] = _thread.made
