@@ -11,6 +11,7 @@ import shapely
 from crackline.errors import CracklineError
 from crackline.images import write_png
 from crackline.rating.events import read_stretches
+from crackline.recording.format import segment_numbers
 from crackline.road import Fragment
 from crackline.survey.database import reading
 from crackline.survey.edits import edited_events
@@ -48,7 +49,11 @@ def _frames_of(survey: Path, excluded: tuple[str, ...]) -> list[Sampled]:
             and not any(s.first_line < first + lines and first < s.stop_line for s in aside)
         ]
     if not frames:
-        raise CracklineError(f"{survey} has no frame that is recorded, rated and free of gaps")
+        unindexed = segment_numbers(survey) and not road.segments  # As in format 1.
+        hint = "; `crackline recover` finds its frames in the recording" if unindexed else ""
+        raise CracklineError(
+            f"{survey} has no frame that is recorded, rated and free of gaps{hint}"
+        )
     return frames
 
 
