@@ -34,6 +34,7 @@ from helpers import (
     sound_road,
     write_survey,
 )
+from made_surveys import crack, make_survey
 from rig import Rig
 from viewers import Viewer, stalled_viewer
 
@@ -118,6 +119,12 @@ def test_road_that_was_never_logged_is_shown_as_a_gap(rig):
     assert tile["gaps"] == [{"first_line": 100, "lines": 200, "cause": "not_logged"}]
     strip = json.loads(fetch(rig, "/review/survey?survey=a").text)["strip"]
     assert [(strip["density"][n], strip["gap"][n]) for n in (0, 250)] == [(0, False), (None, True)]
+
+
+def test_a_rejection_is_answered_with_its_crack(rig):
+    make_survey(rig.surveys / "cracked", 10, [crack((1, 2), (1, 4))])
+    answer = fetch(rig, "/review/rejection?survey=cracked&id=0", '{"rejected": true}', **JSON)
+    assert json.loads(answer.text)["rejected"]
 
 
 def test_a_token_is_needed_off_loopback_and_is_asked_of_everyone(tmp_path):
