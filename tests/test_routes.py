@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from crackline.errors import CracklineError
+from crackline.export.grouping import group_by_lane
 from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred
 from crackline.rating.listed import ListedLane, ListedSection
@@ -60,6 +61,10 @@ FORMS = {
     "units in cells": CLEAN.replace("12000", "12 km").replace("2500", "2+500"),
     "no units": CLEAN.replace("_m", ""),
     "other headings": "Road No.,Dir,Lane #,Section ID,Start chainage (m),EndM,Marker,At\n" + BODY,
+    "wordy headings": "Route ref,Direction of travel,Lane code,Section reference,Start chainage,"
+    f"End chainage,Post,At\n{BODY}",
+    "lengths beside names": "Lane km,Route miles,Section (m),Start,Route,Dir,Lane,Section,"
+    "Start chainage,To,Post,At\n" + "".join(f"1,2,3,4,{row}\n" for row in BODY.splitlines()),
     "kilometres": "Route;Direction;Lane;Section;From [km];To [km];Post;Chainage\n"
     "007;North;1;02;1,2505;12;;\n007;North;1;01;0,000;1,2505;;\n007;;;;1,0032;;P1;\n"
     "Côte 1E5;South;2;=1+1;2,500;1,000;;",
@@ -95,6 +100,8 @@ def test_an_everyday_form_gives_the_clean_file_s_result(form):
         ("route,from km,to km\nA,1,5,2,5", "row 2: it has more cells"),
         ("route;from m;to m\nA;0;1.500", "row 2: 1.500 may have thousands or decimals"),
         ("route;from;to\nA;0;12,5", "seem not to be metres"),
+        ("route;from;to\nA;0;152,3\nB;0;12,5", "seem not to be metres"),
+        ("route,from,to,km post\nA,0,50,1", "seem not to be metres"),
     ],
     ids=lambda value: value if len(value) < 45 else "",
 )
@@ -127,6 +134,8 @@ def test_listed_posts_set_the_chainage_and_listed_limits_the_sections(tmp_path, 
         (None, 30),
         ("z", 22),
     ]
+    assert [row["not_rated_because"] for row in rows] == [None] * 5 + ["not driven"]
+    assert rows[-1]["coverage_percent"] == pytest.approx(100 * 8 / 30, abs=0.01)
     assert sum(row["length_m"] for row in rows[:3]) == pytest.approx(50, abs=1e-3)
 
 
@@ -160,3 +169,19 @@ def test_what_is_left_of_a_lane(tmp_path):
     ]
     assert (first.done_m, first.pending_m, first.next_route.start_m) == (51.5, 10, 95)
     assert progress.uncounted == ["t: C is not on the list"]
+
+
+def test_only_runs_that_an_export_would_join_fill_each_other_s_gaps(tmp_path):
+    routes, gaps = parsed("route,from m,to m\nA,0,30"), [Gap(10_000, 5000, "black")]
+    first = make_survey(tmp_path / "first", 30, gaps=gaps, route=Route("A", "N", "1"))
+    other = make_survey(tmp_path / "other", 20, route=Route("A", "S", "1", 30, False))
+    demo = make_survey(tmp_path / "demo", 30, route=Route("A", "N", "1"), simulated=True)
+    progress = progress_of(routes, [demo, first, other], RatingSettings())
+    assert [lane.next_route for lane in progress.lanes] == [
+        Route("A", "N", "1", 10),
+        Route("A", "S", "1", 10, False),
+    ]
+    assert progress.uncounted == ["demo: it is simulated"]
+    vague = make_survey(tmp_path / "vague", 5, route=Route("A", "N", "", 10))
+    (warning,) = group_by_lane([first, other, vague])[1]
+    assert f"is delivered apart from {first}" in warning
