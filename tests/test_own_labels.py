@@ -20,7 +20,7 @@ from crackline.survey.edits import AddEvent, Exclude
 from crackline.survey.rejections import set_rejected
 from crackline_calibration.labels import open_set
 from crackline_calibration.labels.prelabels import sample_frames
-from crackline_calibration.model_folder import start_folder, write_threshold
+from crackline_calibration.model_folder import write_threshold
 from helpers import crackline, query, save_frames, sound_road, with_crack
 
 WIDTH_PX, FRAME_LINES, ALONG_MM = 640, 400, 1.25
@@ -157,7 +157,7 @@ def cracked_set(folder, lines):
 def test_calibrate_threshold_writes_a_whole_model_folder(tmp_path):
     pytest.importorskip("sklearn")
     labelled, out = cracked_set(tmp_path / "set", 600), tmp_path / "models" / "own"
-    start_folder(tmp_path / "blind", Models.load())
+    shutil.copytree(SHIPPED, tmp_path / "blind")
     write_threshold(tmp_path / "blind", ThresholdModel())
     (tmp_path / "config.yaml").write_text("{surveys: surveys, detection: {models: blind}}")
     options = ("--out", out, "--config", tmp_path / "config.yaml")

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crackline.detection import networks
+from crackline.detection import networks, selection
 from crackline.detection.backend import choose_backend
 from crackline.detection.selection import batches, grown, neighbours
 from crackline.detection.settings import DetectionSettings
@@ -31,6 +31,13 @@ def test_batches_hold_each_tile_once_and_part_no_linked_ones(seed, share, size, 
     np.testing.assert_array_equal(seen, tiles)
     whole = np.count_nonzero(neighbours(np.nonzero(tiles), tiles.shape) < tiles.sum())
     assert links == whole or not linked
+
+
+def test_only_a_patch_past_the_limit_is_cut(monkeypatch):
+    monkeypatch.setattr(selection, "MOST_TILES", 25)
+    tiles = np.zeros((9, 10), bool)
+    tiles[0] = tiles[2] = tiles[4] = tiles[6:] = True
+    assert [len(rows) for rows, _ in batches(tiles, 1000, linked=True)] == [20, 10, 25, 5]
 
 
 def test_the_cracks_do_not_depend_on_the_batch_size(monkeypatch):

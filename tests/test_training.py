@@ -10,6 +10,7 @@ import pytest
 from crackline.detection.backend import choose_backend
 from crackline.detection.models import NETWORKS, SHIPPED, Models, model_files, model_path
 from crackline.detection.settings import DetectionSettings
+from crackline.errors import CracklineError
 from crackline.images import write_png
 from crackline.optics import Scale
 from crackline.road import Frame
@@ -64,8 +65,10 @@ def test_tuning_keeps_what_the_model_knew_and_compares_it(torch, labelled, tmp_p
     write_png(labelled / "masks" / "1.png", np.zeros((500, 520), np.uint8))
     before = Models.load(own).sha256
     again = crackline("train", labelled, "--out", own, "--steps", 4, code=1)
-    assert "of a run on other images, labels or starting weights" in again.stderr
+    assert "holds a run with other images or labels" in again.stderr
     assert Models.load(own).sha256 == before
+    (own / "training.json").unlink()
+    assert "is not empty" in crackline("train", labelled, "--out", own, code=1).stderr
 
 
 def test_training_from_scratch_owes_nothing_to_the_shipped_weights(torch, labelled, format_1):
@@ -88,35 +91,42 @@ def test_a_set_without_cracks_is_refused(torch, labelled, tmp_path):
 
 
 def test_a_group_is_held_back_whole_and_never_learnt_from(torch):
-    from crackline_calibration.training.sets import TrainingSet
+    from crackline_calibration.training.sets import TrainingSet, split
+
+    def sides(*sets):
+        parts = split([TrainingSet(items, Scale()) for items in sets], 0.15)
+        return [{item.group for entry in side for item in entry.items} for side in parts]
 
     items = [Labelled(f"{n}", f"group {n // 3}", None) for n in range(60)]
-    learnt, held = TrainingSet(items, Scale()).split(0.15)
-    assert (len(learnt.items), len(held.items)) == (51, 9)
-    assert not {item.group for item in learnt.items} & {item.group for item in held.items}
-    assert set(TrainingSet(items[::-1], Scale()).split(0.15)[1].items) == set(held.items)
-    assert not TrainingSet(items[:3], Scale()).split(0.5)[1].items
+    learnt, held = sides(items)
+    assert (len(learnt), len(held)) == (17, 3)
+    assert sides(items[::-1]) == [learnt, held]
+    assert not set.intersection(*sides(items, [i for i in items if i.group in learnt][:9]))
+    assert sides(items[:3]) == [{"group 0"}, set()]
 
 
 def test_interrupted_training_resumes_exactly(torch, labelled, tmp_path, monkeypatch):
-    from crackline_calibration.model_folder import start_folder
+    from crackline_calibration.model_folder import unfinished_folder
     from crackline_calibration.training import fit, parts, sets
 
-    drawn_from = sets.sampler_of([sets.TrainingSet(open_set(labelled), Scale())], tmp_path, float)
+    sampler, _ = sets.sampler_of([sets.TrainingSet(open_set(labelled), Scale())], tmp_path, float)
     recipe = parts.Recipe(Models.load(), scratch=False, transfer=False, steps=4)
 
     def train(folder, advance):
-        start_folder(folder, recipe.base)
-        recipe.train("refiner", *drawn_from, folder, advance)
+        folder.mkdir(exist_ok=True)
+        with unfinished_folder(folder, recipe.base) as work:
+            recipe.train("refiner", recipe.first_network("refiner"), sampler, work, advance)
         return (folder / "refiner.onnx").read_bytes()
 
     def until_a_checkpoint(_):
-        if (tmp_path / "broken" / "refiner.checkpoint").exists():
+        if any(tmp_path.glob("broken/*/refiner.checkpoint")):
             raise InterruptedError
 
     monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
     with pytest.raises(InterruptedError):
         train(tmp_path / "broken", until_a_checkpoint)
+    with pytest.raises(CracklineError, match="not a complete model folder"):
+        Models.load(tmp_path / "broken")
     advanced = []
     assert train(tmp_path / "broken", advanced.append) == train(tmp_path / "whole", float)
     assert advanced == [2, 1, 1]

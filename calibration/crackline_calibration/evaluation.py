@@ -31,7 +31,7 @@ def add_image(score: Score, detector: Detector, picture: Picture) -> None:
     score.add(
         label, fragment_mask(detector.inspect(frame).fragments, scale, grey.shape), picture.known
     )
-    line = thinned(label)
+    line = thinned(label if picture.known is None else label & picture.known)
     kept = 0
     with detector.workspace.device.active():
         _, canvas = detector.balance(frame)

@@ -13,7 +13,9 @@ from typing import Any
 from crackline.detection.models import DESIGN, MANIFEST, NETWORKS, Models, model_files, weights_path
 from crackline.detection.settings import ThresholdModel
 from crackline.errors import CracklineError
+from crackline.folders import write_whole
 
+RUN = "training.json"
 _log = logging.getLogger(__name__)
 
 
@@ -22,7 +24,8 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def _amend(folder: Path, **changes: object) -> None:
-    (folder / MANIFEST).write_text(json.dumps(_manifest(folder) | changes, indent=2) + "\n")
+    text = json.dumps(_manifest(folder) | changes, indent=2) + "\n"
+    write_whole(folder / MANIFEST, text.encode())
 
 
 def from_shipped(folder: Path) -> list[str]:
@@ -42,27 +45,51 @@ def write_threshold(folder: Path, threshold: ThresholdModel) -> None:
     note_training(folder, "threshold", None)
 
 
-def base_for(out: Path, configured: Path | None) -> Models:
-    """Return the models that training into `out` starts from."""
+def base_for_training(configured: Path | None) -> Models:
     base = Models.load(configured)
-    if base.design != DESIGN:
-        _log.warning("%s is of format 1, so training starts from the shipped models.", base.folder)
-        base = Models.load()
-    if out.resolve() == base.folder.resolve():
-        raise CracklineError(f"{out} holds the models in use; give a new folder")
-    if (out / MANIFEST).exists() and Models.load(out).design != DESIGN:
-        raise CracklineError(f"{out} holds models of format 1; give a new folder")
-    return base
+    if base.design == DESIGN:
+        return base
+    _log.warning("%s is of format 1, so training starts from the shipped models.", base.folder)
+    return Models.load()
 
 
-def start_folder(folder: Path, base: Models) -> None:
-    """Make a new folder a copy of `base`, so that it is complete whichever parts are trained."""
-    folder.mkdir(parents=True, exist_ok=True)
-    weights = [weights_path(base.folder, name) for name in NETWORKS]
-    # The manifest comes last, so that a folder that has one is whole.
-    for path in [*weights, *reversed(model_files(base.folder))]:
-        if path.exists() and not (folder / MANIFEST).exists():
-            shutil.copyfile(path, folder / path.name)
+def _files(folder: Path) -> list[Path]:
+    """The manifest comes last, so that a folder that has one is whole."""
+    weights = [weights_path(folder, name) for name in NETWORKS]
+    return [path for path in (*weights, *reversed(model_files(folder))) if path.exists()]
+
+
+def _copy(source: Path, folder: Path) -> None:
+    for path in _files(source):
+        write_whole(folder / path.name, path.read_bytes())
+
+
+def refuse_taken(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()) and not (folder / RUN).exists():
+        raise CracklineError(f"{folder} is not empty; give a new folder")
+
+
+def is_finished(folder: Path, run: dict[str, object]) -> bool:
+    """Claim an empty folder for a run of training, or check that it holds that same run."""
+    run = json.loads(json.dumps({"format_version": 1, **run}))
+    if not (folder / RUN).exists():
+        write_whole(folder / RUN, json.dumps(run, indent=2).encode())
+    was = json.loads((folder / RUN).read_bytes())
+    if other := [key for key in run if was.get(key) != run[key]]:
+        raise CracklineError(f"{folder} holds a run with other {other[0]}; give a new folder")
+    return (folder / MANIFEST).exists()
+
+
+@contextmanager
+def unfinished_folder(folder: Path, base: Models) -> Iterator[Path]:
+    """Yield a copy of `base` that outlasts a failure. `folder` is no model until it is done."""
+    work = folder / "unfinished"
+    work.mkdir(exist_ok=True)
+    if not (work / MANIFEST).exists():
+        _copy(base.folder, work)
+    yield work
+    _copy(work, folder)
+    shutil.rmtree(work)
 
 
 @contextmanager
@@ -74,6 +101,7 @@ def draft_folder(folder: Path, base: Models) -> Iterator[Path]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=folder.parent) as private:
         draft = Path(private) / folder.name
-        start_folder(draft, base)
+        draft.mkdir()
+        _copy(base.folder, draft)
         yield draft
         draft.rename(folder)

@@ -104,7 +104,8 @@ def add_hairline(rng: Generator, crop: Crop) -> None:
     mean, contrast = grey.mean(), grey.std() + 1
     binder = np.clip(1.2 - (grey - mean) / contrast, 0, 1)
     _darken(
-        crop, min(rng.uniform(1.3, 2.8) * contrast / mean, 0.6) * inside * binder * _dusty(rng, size)
+        crop,
+        min(rng.uniform(1.3, 2.8) * contrast / mean, 0.6) * inside * binder * _dusty(rng, size),
     )
     _label(crop, to_path, 1)
 

@@ -60,6 +60,7 @@ def prepare(picture: Picture, scale: Scale) -> Example | None:
         # The level keeps a label that is one pixel wide in one piece.
         marked = (cv2.GaussianBlur(scaled, (0, 0), 1) > 60 * min(1, *pitch_mm) ** 2).view(np.uint8)
     line = thinned(marked)
-    widths_px = 2 * cv2.dilate(cv2.distanceTransform(marked, cv2.DIST_L2, 3), np.ones((15, 15)))
+    inside_px = np.minimum(cv2.distanceTransform(marked, cv2.DIST_L2, 3), 99)
+    widths_px = 2 * cv2.dilate(inside_px, np.ones((15, 15)))
     labels = np.dstack([*encode(_distance_to(line), widths_px, _distance_to(marked)), known])
     return Example(grey, labels, np.argwhere(line)[::4, ::-1].copy(), _lures(grey, labels))

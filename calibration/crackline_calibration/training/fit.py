@@ -1,5 +1,6 @@
 """The training loop."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from crackline.errors import CracklineError
+from crackline.folders import write_whole
 from crackline_calibration.training.muon import Muon
 from crackline_calibration.training.samples import POOL_CROPS, Pool, Sampler
 from crackline_calibration.training.tasks import VIEWS, Task, View
@@ -35,10 +36,9 @@ def fit(
     sampler: Sampler,
     schedule: Schedule,
     checkpoint: Path,
-    run: str,
     advance: Callable[[float], None],
 ) -> None:
-    """Train a network, carrying on from a checkpoint if that is of the same `run`."""
+    """Train a network, carrying on from its checkpoint if there is one."""
     torch.set_num_threads(1)  # These networks are too small to gain from more.
     for module in (network, selector.eval()):
         module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -50,12 +50,7 @@ def fit(
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers.values()]
     done = 0
     if checkpoint.exists():
-        *its_run, done, states = torch.load(checkpoint)
-        if its_run != [run]:
-            raise CracklineError(
-                f"{checkpoint} is of a run on other images, labels or starting weights; "
-                "give a new folder"
-            )
+        done, states = torch.load(checkpoint)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
     advance(done)
@@ -73,6 +68,6 @@ def fit(
             optimiser.step()
         advance(1)
         if step % CHECKPOINT_STEPS == 0 or step == schedule.steps:
-            partial = checkpoint.with_suffix(".partial")
-            torch.save((run, step, [part.state_dict() for part in parts]), partial)
-            partial.replace(checkpoint)
+            saved = io.BytesIO()
+            torch.save((step, [part.state_dict() for part in parts]), saved)
+            write_whole(checkpoint, saved.getvalue())

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from crackline.detection.models import Models, weights_path
+from crackline.detection.models import Models
 from crackline_calibration.model_folder import note_training
 from crackline_calibration.training.fit import Schedule, fit
 from crackline_calibration.training.networks import Selector, Tdcnn
@@ -25,19 +25,19 @@ class Recipe:
     transfer: bool
     steps: int | None
 
-    def tunes(self, name: str) -> bool:
-        return not self.scratch and weights_path(self.base.folder, name).exists()
+    def _tunes(self, name: str) -> bool:
+        return not self.scratch and TASKS[name].tuning_steps > 0
 
     def schedule(self, name: str) -> Schedule:
         task = TASKS[name]
-        if self.tunes(name):
+        if self._tunes(name):
             return Schedule(self.steps or task.tuning_steps, TUNING_RATE_SHARE * task.learning_rate)
         return Schedule(self.steps or task.steps, task.learning_rate)
 
-    def _first_network(self, name: str) -> nn.Module:
+    def first_network(self, name: str) -> nn.Module:
         torch.manual_seed(0)
         network = TASKS[name].network()
-        if self.tunes(name):
+        if self._tunes(name):
             load_weights(network, self.base.folder, name)
         elif self.transfer and isinstance(network, Tdcnn):
             network.transfer()
@@ -46,16 +46,14 @@ class Recipe:
     def train(
         self,
         name: str,
+        network: nn.Module,
         sampler: Sampler,
-        fingerprint: str,
         folder: Path,
         advance: Callable[[float], None],
     ) -> None:
-        network, selector = self._first_network(name), Selector()
+        selector, checkpoint = Selector(), folder / f"{name}.checkpoint"
         if name == "refiner":
             load_weights(selector, folder, "selector")
-        run = f"{fingerprint} from {self.base.sha256 if self.tunes(name) else 'scratch'}"
-        checkpoint = folder / f"{name}.checkpoint"
-        fit(TASKS[name], network, selector, sampler, self.schedule(name), checkpoint, run, advance)
+        fit(TASKS[name], network, selector, sampler, self.schedule(name), checkpoint, advance)
         save(network, folder, name)
-        note_training(folder, name, self.base if self.tunes(name) else None)
+        note_training(folder, name, self.base if self._tunes(name) else None)

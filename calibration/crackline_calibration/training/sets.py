@@ -1,6 +1,7 @@
 """Turns labelled sets into what a sampler draws from, holding some of each back."""
 
 import hashlib
+import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,8 +11,8 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.optics import Scale
-from crackline_calibration.labels import Labelled
+from crackline.optics import FlatField, Scale
+from crackline_calibration.labels import Labelled, Picture
 from crackline_calibration.training.examples import Example, prepare
 from crackline_calibration.training.samples import Sampler, Source
 
@@ -21,19 +22,46 @@ MOST_HELD_GROUPS = 100  # More would slow the comparison, and hardly steady it.
 @dataclass(frozen=True)
 class TrainingSet:
     items: list[Labelled]
-    scale: Scale  # For the items that have none of their own.
+    # For the items that have no scale of their own.
+    scale: Scale
+    flat_field: FlatField | None = None
     share: float = 1.0
 
-    def split(self, held_share: float) -> tuple["TrainingSet", "TrainingSet"]:
-        """Return what to learn from, and what to hold back. Names alone decide which is which."""
-        groups = sorted(
-            {item.group for item in self.items},
-            key=lambda group: hashlib.sha256(group.encode(errors="replace")).digest(),
-        )
-        count = min(int(np.ceil(held_share * len(groups))), len(groups) - 1, MOST_HELD_GROUPS)
-        held = set(groups[:count])
-        learnt, kept = ([i for i in self.items if (i.group in held) == b] for b in (False, True))
-        return replace(self, items=learnt), replace(self, items=kept)
+    def read(self, item: Labelled) -> Picture:
+        picture = item.read()
+        if item.scale or not self.flat_field:
+            return picture
+        darks, gains = self.flat_field.darks, self.flat_field.gains
+        if picture.grey.shape[1] != len(gains):
+            raise CracklineError(
+                f"{item.name} is not as wide as the calibration's {len(gains)} px; give --mm-per-px"
+            )
+        grey = (picture.grey - np.array(darks, np.float32)) * np.array(gains, np.float32)
+        return replace(picture, grey=np.clip(grey + 0.5, 0, 255).astype(np.uint8))
+
+
+def _held_groups(entry: TrainingSet, share: float) -> list[str]:
+    groups = sorted(
+        {item.group for item in entry.items},
+        key=lambda group: hashlib.sha256(group.encode(errors="replace")).digest(),
+    )
+    return groups[: min(math.ceil(share * len(groups)), len(groups) - 1, MOST_HELD_GROUPS)]
+
+
+def split(
+    sets: list[TrainingSet], held_share: float
+) -> tuple[list[TrainingSet], list[TrainingSet]]:
+    """Return what to learn from, and what to hold back. Names alone decide which is which."""
+    # Pre-labels and the survey that they came from show the same road.
+    held = {group for entry in sets for group in _held_groups(entry, held_share)}
+
+    def side(holding: bool) -> list[TrainingSet]:
+        chosen = ([item for item in each.items if (item.group in held) == holding] for each in sets)
+        return [
+            replace(each, items=items) for each, items in zip(sets, chosen, strict=True) if items
+        ]
+
+    return side(False), side(True)
 
 
 def _examples(
@@ -43,7 +71,7 @@ def _examples(
     listed, checksum = [], 0
     with TemporaryFile(dir=scratch) as file:
         for item in entry.items:
-            if example := prepare(item.read(), item.scale or entry.scale):
+            if example := prepare(entry.read(item), item.scale or entry.scale):
                 listed.append((file.tell(), example.grey.shape, example.cracks, example.lures))
                 for plane in (example.grey.tobytes(), example.labels.tobytes()):
                     file.write(plane)

@@ -123,7 +123,7 @@ class Task:
     network: Callable[[], nn.Module]
     loss: Callable[[nn.Module, list[View], nn.Module, Generator], Tensor]
     steps: int
-    tuning_steps: int
+    tuning_steps: int  # 0 for a network that always starts anew.
     learning_rate: float
     new_crops: int  # Drawn for each step of `VIEWS`.
     seed: int
@@ -135,5 +135,5 @@ VIEWS = 8
 TASKS = {
     "selector": Task(Selector, selector_loss, 90_000, 3_000, 0.012, new_crops=1, seed=0),
     "refiner": Task(Refiner, refiner_loss, 45_000, 2_000, 0.01, new_crops=2, seed=1),
-    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 300, 0.004, new_crops=4, seed=2, darkest=False),
+    "tdcnn": Task(Tdcnn, selector_loss, 3_500, 0, 0.004, new_crops=4, seed=2, darkest=False),
 }

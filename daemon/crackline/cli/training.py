@@ -12,13 +12,15 @@ from crackline.cli.common import ConfigOption, configure, number, progress, squa
 
 if TYPE_CHECKING:
     from crackline.config import Config
+    from crackline.detection.settings import DetectionSettings
     from crackline_calibration.training.sets import TrainingSet
 
 COMPARED = {
     "f1_2px": "F1 at 2 px",
     "f1_6px": "F1 at 6 px",
+    "precision_6px": "Precision at 6 px",
+    "recall_6px": "Recall at 6 px",
     "length_ratio": "Length ratio",
-    "false_m_per_50m2": "False m per 50 m2",
 }
 
 
@@ -27,6 +29,9 @@ class Part(str, Enum):
     refiner = "refiner"
     tdcnn = "tdcnn"
     threshold = "threshold"
+
+
+REFINED_PARTS = {Part.selector, Part.refiner}
 
 
 def _open_sets(
@@ -39,33 +44,37 @@ def _open_sets(
     for values, option in ((shares, "--share"), (pitches, "--mm-per-px")):
         if values and (len(values) != len(paths) or not all(0 < value < 1e6 for value in values)):
             raise typer.BadParameter("give a positive number for each set", param_hint=option)
-    usual = Calibration.load(settings.calibration).scale(settings.scale)
-    scales = [square_scale(pitch) for pitch in pitches] if pitches else [usual] * len(paths)
+    calibration = Calibration.load(settings.calibration)
+    optics = [(calibration.scale(settings.scale), calibration.flat_field)] * len(paths)
+    if pitches:
+        optics = [(square_scale(pitch), None) for pitch in pitches]
     return [
-        TrainingSet(open_set(path), scale, share)
-        for path, scale, share in zip(paths, scales, shares or [1.0] * len(paths), strict=True)
+        TrainingSet(open_set(path), *own, share)
+        for path, own, share in zip(paths, optics, shares or [1.0] * len(paths), strict=True)
     ]
 
 
-def _compare(held: list["TrainingSet"], settings: "Config", out: Path) -> None:
+def _scores(held: list["TrainingSet"], detection: "DetectionSettings") -> dict[str, float]:
     from crackline_calibration.evaluation import add_image
     from crackline_calibration.labels.detectors import with_detectors
     from crackline_calibration.scoring import Score
 
-    count = sum(len(entry.items) for entry in held)
-    if not count:
+    score = Score()
+    with progress("Scoring", sum(len(entry.items) for entry in held)) as advance:
+        for entry in held:
+            for picture, detector in with_detectors(
+                entry.items, detection, entry.scale, entry.flat_field
+            ):
+                add_image(score, detector, picture)
+                advance(1)
+    return score.summary()
+
+
+def _print_comparison(shipped: dict[str, float], new: dict[str, float]) -> None:
+    if not new["images"]:
         print("No images were held back, so the new model is not compared with the shipped one.")
         return
-    scores = {None: Score(), out: Score()}
-    with progress("Comparing", 2 * count) as advance:
-        for models, score in scores.items():
-            detection = replace(settings.detection, models=models)
-            for entry in held:
-                for picture, detector in with_detectors(entry.items, detection, entry.scale):
-                    add_image(score, detector, picture)
-                    advance(1)
-    shipped, new = (score.summary() for score in scores.values())
-    print(f"{f'Held-back images: {count}':<24}{'Shipped':>10}{'New':>10}")
+    print(f"Held-back images: {new['images']:<6}{'Shipped':>10}{'New':>10}")
     for key, name in COMPARED.items():
         print(f"{name:<24}{shipped[key]:>10.3f}{new[key]:>10.3f}")
     if new["f1_6px"] <= shipped["f1_6px"]:
@@ -101,31 +110,44 @@ def train(
     with needing_train_extra():
         from crackline_calibration.threshold import fit_threshold
         from crackline_calibration.training.parts import Recipe
-        from crackline_calibration.training.sets import sampler_of
+        from crackline_calibration.training.sets import sampler_of, split
         from crackline_calibration.training.tasks import TASKS
     from crackline_calibration import model_folder
 
     settings = configure(config)
-    parts = only or (list(Part) if scratch else [Part.selector, Part.refiner])
+    parts = sorted(set(only or (list(Part) if scratch else REFINED_PARTS)))
     number(held_back, 0, 0.5, "--held-back")
+    model_folder.refuse_taken(out)
     opened = _open_sets(sets, share, mm_per_px, settings)
     if unchecked := sum(item.unchecked for entry in opened for item in entry.items):
         print(f"{unchecked} images have model-made labels that nobody has ticked as checked.")
-    learnt, held = map(list, zip(*(entry.split(held_back) for entry in opened), strict=True))
-    base = model_folder.base_for(out, settings.detection.models)
+
+    # Whatever can fail comes before the hours of training.
+    learnt, held = split(opened, held_back)
+    base = model_folder.base_for_training(settings.detection.models)
     recipe = Recipe(base, scratch, transfer, steps)
+    networks = {name: recipe.first_network(name) for name in TASKS if name in parts}
     out.mkdir(parents=True, exist_ok=True)
     with progress("Reading", sum(len(entry.items) for entry in learnt)) as advance:
         sampler, fingerprint = sampler_of(learnt, out, advance)
-    model_folder.start_folder(out, base)
-    for name in [name for name in TASKS if name in parts]:
-        with progress(f"Training the {name}", recipe.schedule(name).steps) as advance:
-            recipe.train(name, sampler, fingerprint, out, advance)
+    threshold, first = None, learnt[0]
     if Part.threshold in parts:
-        model_folder.write_threshold(out, fit_threshold(learnt[0].items, learnt[0].scale))
-    _compare(held, settings, out)
+        imagery = settings.detection.imagery
+        threshold = fit_threshold(first.items, first.scale, first.flat_field, imagery)
+    detection = replace(
+        settings.detection, method="refined" if REFINED_PARTS & {*parts} else "paper"
+    )
+    shipped = _scores(held, replace(detection, models=None))
+
+    run = {"images or labels": fingerprint, "starting weights": base.sha256}
+    if not model_folder.is_finished(out, {**run, "options": (parts, scratch, transfer, steps)}):
+        with model_folder.unfinished_folder(out, base) as work:
+            for name, network in networks.items():
+                with progress(f"Training the {name}", recipe.schedule(name).steps) as advance:
+                    recipe.train(name, network, sampler, work, advance)
+            if threshold:
+                model_folder.write_threshold(work, threshold)
+    _print_comparison(shipped, _scores(held, replace(detection, models=out)))
     print(f"Wrote {out}. Use it by setting detection.models to that folder.")
-    if inherited := model_folder.from_shipped(out):
-        print(
-            f"For research only, since they come from the shipped weights: {', '.join(inherited)}."
-        )
+    if inherited := ", ".join(model_folder.from_shipped(out)):
+        print(f"For research only, since they come from the shipped weights: {inherited}.")

@@ -13,7 +13,7 @@ from crackline.detection.selection import GROWN_PX, batches, grown, neighbours, 
 from crackline.detection.settings import PaperSettings, RefinedSettings, ThresholdModel
 from crackline_kernels.array import Array
 
-FOLLOWED_PX = 64  # Within the margin, or results would depend on where frames are cut.
+FOLLOWED_PX = 128  # The further, the more a result depends on where frames are cut.
 CONTEXT_TILES = 2
 FOLLOW_REACH_PX = 4
 # A dark edge and its mirror image look like a crack along the mirror.
@@ -59,7 +59,8 @@ class Refined:
         layout, wanted = canvas.layout, self.select(scores)
         done, tokens = np.zeros_like(wanted), np.zeros((0, 3), np.int32)
         # The refiner sees fainter cracks than the selector does, so follow them into further tiles.
-        for _ in range(1 + FOLLOWED_PX // self.tile_px):
+        round_px = self.tile_px * (2 if self._design.linked else 1)
+        for _ in range(1 + FOLLOWED_PX // round_px):
             if self._design.linked and done.any():
                 # New tiles need the ones behind them, and the nearest of those now knows more.
                 wanted = widened(wanted)

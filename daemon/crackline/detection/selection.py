@@ -7,8 +7,8 @@ import numpy as np
 
 from crackline_kernels.array import Array
 
-GROWN_PX = 96  # Within the margin, or results would depend on where frames are cut.
-MOST_TILES = 16_384  # Bounds memory. Only a patch of over 4 m2 that is selected throughout is cut.
+GROWN_PX = 96  # The further a selection spreads, the more it depends on where frames are cut.
+MOST_TILES = 16_384  # Bounds memory, at the cost of cutting a patch of over 4 m2.
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -47,7 +47,9 @@ def batches(tiles: Array, size: int, linked: bool) -> Iterator[tuple[Array, Arra
         rows, columns, groups = rows[order], columns[order], groups[order]
     start = 0
     while start < len(rows):
-        last = groups[min(start + size, len(rows)) - 1]
-        stop = min(int(np.searchsorted(groups, last, "right")), start + MOST_TILES)
+        last = groups[min(start + min(size, MOST_TILES), len(rows)) - 1]
+        first, stop = (int(n) for n in np.searchsorted(groups, [last, last + 1]))
+        if stop - start > MOST_TILES:
+            stop = first if first > start else start + MOST_TILES
         yield rows[start:stop], columns[start:stop]
         start = stop
