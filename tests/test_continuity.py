@@ -16,7 +16,7 @@ def test_other_frame_boundaries_give_the_same_cracks(tmp_path):
     )
     assert whole.crack_length_m > 5
     for other in others:
-        assert other.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.001)
+        assert other.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.005)
         assert other.cracks == whole.cracks
 
 

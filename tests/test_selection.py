@@ -16,8 +16,8 @@ from helpers import cracked_road, inspect
 def test_selection_spreads_from_a_seed_only_so_far():
     seeds, fair = np.zeros((2, 5, 20), bool)
     seeds[2, 0] = fair[2] = fair[0, 15] = True
-    chosen = grown(seeds, fair, seeds, steps=4)
-    assert chosen.sum(axis=1).tolist() == [0, 2, 5, 2, 0]
+    chosen = grown(seeds, fair, steps=4)
+    assert chosen.sum(axis=1).tolist() == [0, 0, 5, 0, 0]
 
 
 @given(st.integers(0, 999), st.floats(0, 0.7), st.integers(1, 60), st.booleans())

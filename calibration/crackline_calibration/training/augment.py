@@ -160,7 +160,9 @@ def photograph(rng: Generator, grey: Array, pitch_mm: float) -> Array:
     size = len(grey)
     if rng.random() < 0.2:
         grey = cv2.GaussianBlur(grey, (7, 7), rng.uniform(0.2, 1.2), sigmaY=rng.uniform(0.2, 1.2))
-    if pitch_mm > 1:  # Often only the line pitch is coarse.
+    if pitch_mm > 1 and rng.random() < 0.25:  # Or the lens is that soft.
+        grey = cv2.GaussianBlur(grey, (0, 0), 0.55 * pitch_mm)
+    elif pitch_mm > 1:  # Often only the line pitch is coarse.
         coarse = round(size / pitch_mm), round(size / pitch_mm) if rng.random() < 0.7 else size
         grey = cv2.resize(grey, coarse, interpolation=cv2.INTER_AREA)
     if rng.random() < 0.4:

@@ -14,7 +14,9 @@ from crackline_kernels.array import Array
 
 CROP_PX = 288
 PAPER_SCALES = (0.9, 0.95, 1.0, 1.05, 1.1)
-ON_CRACK_SHARE, ON_LURE_SHARE, DRAWN_SHARE, HAIRLINE_SHARE = 0.6, 0.25, 0.2, 0.1
+ON_CRACK_SHARE, ON_LURE_SHARE, DRAWN_SHARE, HAIRLINE_SHARE = 0.6, 0.25, 0.16, 0.1
+# The only joints are in coarse images, so the networks would take blur for the sign of one.
+COARSE_SHARE, COARSE_DRAWN_SHARE = 0.22, 0.75
 POOL_CROPS = 1024
 _LOOKALIKES = (
     (augment.add_marking, 0.06),
@@ -82,8 +84,8 @@ class Sampler:
         for add, share in _LOOKALIKES:
             if rng.random() < share:
                 add(rng, crop)
-        pitch_mm = rng.choice([1.5, 2, 2, 3, 4]) if rng.random() < 0.12 else 1
-        if rng.random() < DRAWN_SHARE:
+        pitch_mm = rng.choice([1.5, 2, 2, 3, 4, 4]) if rng.random() < COARSE_SHARE else 1
+        if rng.random() < (DRAWN_SHARE if pitch_mm == 1 else COARSE_DRAWN_SHARE):
             augment.add_crack(rng, crop, narrowest_px=max(1, 0.7 * pitch_mm))
         if pitch_mm == 1 and rng.random() < HAIRLINE_SHARE:
             augment.add_hairline(rng, crop)

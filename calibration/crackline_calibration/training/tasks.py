@@ -13,7 +13,7 @@ from torch.nn import functional
 from crackline.detection.contrast import local_contrast
 from crackline.detection.geometry import SCORE_PX
 from crackline.detection.models import DESIGN
-from crackline.detection.selection import GROWN_PX, grown, neighbours
+from crackline.detection.selection import GROWN_PX, grown, neighbours, widened
 from crackline_calibration.training.crop import (
     AREA,
     KNOWN,
@@ -84,10 +84,12 @@ def selector_loss(network: nn.Module, views: list[View], *_: object) -> Tensor:
 
 def _chosen(logits: Array, rng: Generator) -> Array:
     """Select by scores alone, or the selection's shape would give the labels away."""
-    fair = rng.uniform(-2.8, 0)
+    fair = rng.uniform(-3.4, -0.3)
     # One cell at random keeps a batch from being empty.
     seeds = (logits > fair + rng.uniform(0, 2.5)) | (logits == rng.choice(logits.ravel()))
-    return grown(seeds, logits > fair, logits > fair + rng.uniform(0, 4), GROWN_PX // SCORE_PX)
+    chosen = grown(seeds, logits > fair, GROWN_PX // SCORE_PX)
+    # Following a crack reads the cells around it too.
+    return np.asarray(chosen | widened(chosen & (logits > fair + rng.uniform(1, 9))))
 
 
 def refiner_loss(

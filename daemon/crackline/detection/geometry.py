@@ -174,11 +174,19 @@ class Layout:
         )
         return _looked_up(points, rows, columns, tiles)
 
-    def on_road(self, points: Array, clearance_px: int = 0) -> Array:
+    def on_road(self, points: Array, clearance_px: int) -> Array:
         """Keep the points that are on real road, at least so far from any mirrored road."""
         box = np.ones(2 * clearance_px + 1, int)
         clear = (np.convolve(axis.real, box, "same") == len(box) for axis in self._axes)
         return _where_both(points, *clear)
+
+    def within_road(self, points: Array) -> Array:
+        """Keep the points between the road's outer edges, on dead lines and columns too."""
+        after, before = (
+            [np.maximum.accumulate(axis.real[::way])[::way] for axis in self._axes]
+            for way in (1, -1)
+        )
+        return _where_both(points, after[0] & before[0], after[1] & before[1])
 
     def on_grid(self, points: Array, stride_px: int) -> Array:
         """Keep the points on every so many rows and columns, counted from the road's start."""

@@ -13,9 +13,9 @@ from crackline.detection.selection import GROWN_PX, batches, grown, neighbours, 
 from crackline.detection.settings import PaperSettings, RefinedSettings, ThresholdModel
 from crackline_kernels.array import Array
 
-FOLLOWED_PX = 128  # The further, the more a result depends on where frames are cut.
+FOLLOWED_PX = 64  # The further, the more a result depends on where frames are cut.
 CONTEXT_TILES = 2
-FOLLOW_REACH_PX = 4
+FOLLOW_REACH_PX = 3
 # A dark edge and its mirror image look like a crack along the mirror.
 MIRROR_CLEARANCE_PX = 3
 BLOCK_PX, BLOCK_STEP_PX = 200, 100
@@ -48,11 +48,8 @@ class Refined:
         self.voter_stride = 3
 
     def select(self, scores: Array) -> Array:
-        settings = self.settings
-        # A linked tile sees little beyond itself, so a sure one needs its neighbours.
-        rimmed = (scores >= settings.rim_above) & self._design.linked
-        seeds, fair = scores >= settings.select_above, scores >= settings.select_row_above
-        return grown(seeds, fair, rimmed, GROWN_PX // self.tile_px)
+        seeds, fair = scores >= self.settings.select_above, scores >= self.settings.select_row_above
+        return grown(seeds, fair, GROWN_PX // self.tile_px)
 
     def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
         """Return the selected tiles' origins, and their tokens."""

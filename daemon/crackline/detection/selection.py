@@ -16,12 +16,12 @@ def widened(cells: Array, rings: int = 1) -> Array:
     return np.asarray(cv2.dilate(cells.view(np.uint8), _AROUND, iterations=rings).view(bool))
 
 
-def grown(seeds: Array, fair: Array, rimmed: Array, steps: int) -> Array:
-    """Spread from `seeds` through `fair` cells, and add the neighbours of `rimmed` ones."""
+def grown(seeds: Array, fair: Array, steps: int) -> Array:
+    """Spread from `seeds` through `fair` cells."""
     chosen = seeds
     for _ in range(steps):
         chosen = chosen | (widened(chosen) & fair)
-    return np.asarray(chosen | widened(chosen & rimmed))
+    return chosen
 
 
 def neighbours(cells: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
@@ -39,7 +39,7 @@ def neighbours(cells: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
 
 def batches(tiles: Array, size: int, linked: bool) -> Iterator[tuple[Array, Array]]:
     """Yield rows and columns, about `size` at a time. Linked tiles that touch stay together."""
-    rows, columns = np.nonzero(tiles)
+    (rows, columns), size = np.nonzero(tiles), min(size, MOST_TILES)
     groups: Array = np.arange(len(rows))
     if linked and len(rows) > size:
         groups = cv2.connectedComponents(tiles.view(np.uint8))[1][rows, columns]
@@ -47,7 +47,7 @@ def batches(tiles: Array, size: int, linked: bool) -> Iterator[tuple[Array, Arra
         rows, columns, groups = rows[order], columns[order], groups[order]
     start = 0
     while start < len(rows):
-        last = groups[min(start + min(size, MOST_TILES), len(rows)) - 1]
+        last = groups[min(start + size, len(rows)) - 1]
         first, stop = (int(n) for n in np.searchsorted(groups, [last, last + 1]))
         if stop - start > MOST_TILES:
             stop = first if first > start else start + MOST_TILES

@@ -84,4 +84,4 @@ class Voting:
             votes, weights, tiles, layout.tile_px, round(min_saliency * full), *found
         )
         device.paint_tokens(tokens, 0, weights)
-        return layout.on_road(canvas.collect(*found))
+        return layout.within_road(canvas.collect(*found))
