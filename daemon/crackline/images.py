@@ -73,7 +73,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path, embedded: bytes | None = None) -> Iterator[Image.Image]:
+def _opened(path: Path, embedded: bytes | None = None) -> Iterator[ImageFile.ImageFile]:
     """Open a file or, if it is given, an image that was embedded in that file."""
     # A file object keeps Pillow from mapping the file, which hides why a short one fails.
     with ExitStack() as stack:
@@ -83,12 +83,23 @@ def _opened(path: Path, embedded: bytes | None = None) -> Iterator[Image.Image]:
         yield stack.enter_context(image)
 
 
-def _decoded(image: Image.Image, path: Path) -> Array:
+def _bare_pixels(image: ImageFile.ImageFile, path: Path) -> Array:
+    """An 8-bit PGM needs no decoding, and Pillow would copy it three times."""
+    count = image.width * image.height
+    pixels = np.fromfile(path, np.uint8, count, offset=image.tile[0][2])
+    if len(pixels) < count:
+        raise OSError("image file is truncated")
+    return pixels.reshape(image.height, image.width)
+
+
+def _decoded(image: ImageFile.ImageFile, path: Path) -> Array:
     if image.width * image.height > MAX_PIXELS:
         raise ImageError(path, _TOO_LARGE)
     if image.mode == "F":
         raise ImageError(path, "holds floating-point pixels; save it with 8 or 16 bits")
     with _explained(path):
+        if image.format == "PPM" and image.mode == "L" and image.tile[0][0] == "raw":
+            return _bare_pixels(image, path)
         grey = image.mode == "L" or image.mode.startswith("I")
         return np.asarray(image if grey else image.convert("L"))
 

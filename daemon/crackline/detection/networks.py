@@ -29,6 +29,7 @@ class OnnxNetwork:
     def __init__(self, path: Path, device: Device) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Each core has a frame of its own.
+        options.enable_mem_pattern = False  # It would keep a plan for every size of batch.
         options.log_severity_level = 3
         providers = ["CPUExecutionProvider"]
         gpu = "CUDAExecutionProvider"
