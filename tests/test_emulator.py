@@ -166,7 +166,7 @@ def test_the_doctor_says_what_to_do_and_the_next_survey_keeps_it(config, tmp_pat
     result = crackline("doctor", "--config", config, code=1, cwd=tmp_path)
     assert "not fit to survey: line rate, exposure" in result.stderr
     assert "-> Raise camera.line_rate_hz" in result.stdout
-    crackline("run", "--config", config, "--seconds", 0.3, "--survey", "s", cwd=tmp_path)
+    crackline("run", "--config", config, "--seconds", 1, "--survey", "s", cwd=tmp_path)
     report = json.loads(query(tmp_path / "s", "SELECT doctor_json FROM survey")[0][0])
     verdicts = {check["name"]: check["verdict"] for check in report["checks"]}
     assert report["checked_utc"].endswith("+00:00")
