@@ -85,16 +85,16 @@ detection:
     max_unusable_width_share: 0.1   # A line with more such strips than this is a gap.
 
   refined:                   # Scores and evidence run from 0 to 1.
-    select_above: 0.85       # The pre-selector's score that selects a 16 mm tile,
+    select_above: 0.8        # The pre-selector's score that selects a 16 mm tile,
     select_row_above: 0.15   # and the score that does so in a row with selected ones.
     follow_above: 0.45       # Evidence at a tile's edge that selects the next tile.
-    vote_above: 0.15         # Evidence that takes part in voting.
+    vote_above: 0.2          # Evidence that takes part in voting.
     crack_above: 0.5         # Evidence that is crack without votes.
     min_speck_mm2: 8         # Smaller specks do not vote.
     voting: true
     ball_sigma_mm: 7         # The reach of the votes that find each pixel's direction,
     stick_sigma_mm: 16       # and of those that extend it.
-    min_saliency: 0.3        # The weakest ridge. A solid, straight line 1 mm wide gives 1.
+    min_saliency: 0.27       # The weakest ridge. A solid, straight line 1 mm wide gives 1.
     closing_mm: 2            # The radius of the closing.
     min_branch_mm: 12        # Shorter side branches are removed.
     min_length_mm: 30        # Shorter cracks are removed,
