@@ -22,4 +22,5 @@ class Workspace:
         if name not in self._buffers or self._buffers[name].size < size:
             # Sizes vary a little between frames; the spare eighth saves growing each time.
             self._buffers[name] = self.device.zeros((size + size // 8,), dtype)
+            self._buffers[name].fill(0)  # Or the first frames of road would wait for its pages.
         return self._buffers[name][:size].reshape(shape)

@@ -41,6 +41,9 @@ class DeviceArray:
     def reshape(self, shape):
         return DeviceArray(self.host.reshape(shape), self.guards)
 
+    def fill(self, value):
+        self.host.fill(value)
+
     def set(self, array, stream):
         assert (array.shape, array.dtype) == (self.shape, self.dtype)
         self.host[...] = array

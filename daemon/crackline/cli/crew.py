@@ -6,6 +6,8 @@ from datetime import datetime, timezone
 from functools import partial
 from importlib.metadata import version
 
+import cv2
+
 from crackline.cabin.feed import Alert
 from crackline.calibration import Calibration
 from crackline.clock import Clock
@@ -34,6 +36,7 @@ class Crew:
     ) -> None:
         """With `alert` to tell the operator, a failure of detection does not end a survey."""
         self.config, self.calibration, self._alert = config, calibration, alert
+        cv2.setNumThreads(1)  # Each core has a frame of its own.
         self.watchdog, self.clock = watchdog or Watchdog(), Clock()
         self.backend, self.scale = choose_backend(config.detection), calibration.scale(config.scale)
         # This compiles the kernels before the road starts.
