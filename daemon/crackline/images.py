@@ -80,7 +80,8 @@ def _opened(path: Path, embedded: bytes | None = None) -> Iterator[ImageFile.Ima
         with _explained(path):
             file = stack.enter_context(path.open("rb")) if embedded is None else BytesIO(embedded)
             image = Image.open(file, formats=_FORMATS)
-        yield stack.enter_context(image)
+        stack.enter_context(image)
+        yield image
 
 
 def _bare_pixels(image: ImageFile.ImageFile, path: Path) -> Array:
