@@ -4,13 +4,14 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL.PpmImagePlugin import PpmImageFile
 
 from crackline.errors import CracklineError
 from crackline_kernels.array import Array
@@ -73,34 +74,34 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path, embedded: bytes | None = None) -> Iterator[ImageFile.ImageFile]:
+def _opened(path: Path, embedded: bytes | None = None) -> Iterator[Image.Image]:
     """Open a file or, if it is given, an image that was embedded in that file."""
     # A file object keeps Pillow from mapping the file, which hides why a short one fails.
     with ExitStack() as stack:
         with _explained(path):
             file = stack.enter_context(path.open("rb")) if embedded is None else BytesIO(embedded)
             image = Image.open(file, formats=_FORMATS)
-        stack.enter_context(image)
-        yield image
+        yield stack.enter_context(image)
 
 
-def _bare_pixels(image: ImageFile.ImageFile, path: Path) -> Array:
+def _bare_pixels(image: ImageFile.ImageFile) -> Array:
     """An 8-bit PGM needs no decoding, and Pillow would copy it three times."""
-    count = image.width * image.height
-    pixels = np.fromfile(path, np.uint8, count, offset=image.tile[0][2])
-    if len(pixels) < count:
+    assert isinstance(image.fp, BufferedIOBase)
+    pixels = np.empty((image.height, image.width), np.uint8)
+    image.fp.seek(image.tile[0][2])
+    if image.fp.readinto(pixels.data) < pixels.size:
         raise OSError("image file is truncated")
-    return pixels.reshape(image.height, image.width)
+    return pixels
 
 
-def _decoded(image: ImageFile.ImageFile, path: Path) -> Array:
+def _decoded(image: Image.Image, path: Path) -> Array:
     if image.width * image.height > MAX_PIXELS:
         raise ImageError(path, _TOO_LARGE)
     if image.mode == "F":
         raise ImageError(path, "holds floating-point pixels; save it with 8 or 16 bits")
     with _explained(path):
-        if image.format == "PPM" and image.mode == "L" and image.tile[0][0] == "raw":
-            return _bare_pixels(image, path)
+        if isinstance(image, PpmImageFile) and image.mode == "L" and image.tile[0][0] == "raw":
+            return _bare_pixels(image)
         grey = image.mode == "L" or image.mode.startswith("I")
         return np.asarray(image if grey else image.convert("L"))
 
