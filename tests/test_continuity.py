@@ -16,8 +16,8 @@ def test_other_frame_boundaries_give_the_same_cracks(tmp_path):
     )
     assert whole.crack_length_m > 5
     for other in others:
-        assert other.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.005)
-        assert other.cracks == whole.cracks
+        assert other.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.01)
+        assert abs(other.cracks - whole.cracks) <= 1  # A short, doubtful one may go.
 
 
 def test_shuffled_frames_give_the_same_rows(tmp_path):

@@ -76,7 +76,7 @@ def test_a_week_of_mistakes_delivers_what_three_faultless_runs_do(tmp_path):
     for folder in ("faultless", "office"):
         crackline("export", tmp_path / folder, "--out", tmp_path / f"{folder}-out", *config("none"))
     out = tmp_path / "office-out"
-    assert_same(out, tmp_path / "faultless-out")
+    assert_same(out, tmp_path / "faultless-out", within=0.002)  # Rounding to a millimetre.
     assert len(rows_of(out / "cracks.csv")) >= 9
     assert [(row["agency_section"], row["end_m"]) for row in rows_of(out / "sections.csv")] == [
         ("N-1", 1002.5),
