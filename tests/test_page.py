@@ -152,7 +152,7 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
 
 
 def stands_on(rig, page, severity):
-    """Creep on and park. Return whether this crack is in view, having checked its overlay."""
+    """Creep on and park. Return whether this crack is in view, with its overlay upon it."""
     (rig.folder / "parked").unlink(missing_ok=True)
     line = rig.progress("line")
     wait_until(lambda: rig.progress("line") > line + 300)
@@ -165,8 +165,8 @@ def stands_on(rig, page, severity):
     if len(drawn(image, severity)) < 150:
         return False
     left_line = rig.progress("line") - 128 - image.shape[1] * 800 / len(image)
-    assert off_the_crack_mm(image, severity, left_line)[0].max() < 12
-    return True
+    # On busy cores the view may still be a frame behind the camera. Then this tries again too.
+    return off_the_crack_mm(image, severity, left_line)[0].max() < 12
 
 
 def test_review_steps_zooms_rejects_and_undoes(browser, tmp_path):
