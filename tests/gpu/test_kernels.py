@@ -104,7 +104,7 @@ def test_cut_windows(same, step, size, darkest):
     contrast = np.float32(rng.uniform((100, 0.02), (150, 0.1), (3, 5, 2)))
     origins, windows = ints([[-56, 8], [0, 0], [41, 48]]), np.zeros((3, 1, *size), np.float32)
     windows = same("cut_windows", grey((96, 160)), contrast, origins, step, darkest, windows)
-    assert 0.5 < windows.std() < 6
+    assert (0.5 if darkest and step == 2 else 1) < windows.std() < 6
 
 
 def test_threshold_grey(same):
