@@ -5,10 +5,13 @@ import numpy as np
 from crackline.detection.detector import Detector
 from crackline.detection.geometry import Layout
 from crackline.detection.methods import Paper, block_maxima, tile_scores
+from crackline.detection.settings import DetectionSettings
 from crackline.drawing import fragment_mask
-from crackline.optics import Scale
+from crackline.optics import FlatField, Scale
+from crackline.progress import Advance
 from crackline.road import Frame
-from crackline_calibration.labels import Picture
+from crackline_calibration.labels import Labelled, Picture
+from crackline_calibration.labels.detectors import with_detectors
 from crackline_calibration.scoring import Score, thinned
 from crackline_kernels.array import Array
 
@@ -45,3 +48,16 @@ def add_image(score: Score, detector: Detector, picture: Picture) -> None:
             read[layout.tiles_of(method.threshold(canvas, scores)[0])] = True
             kept = int(np.count_nonzero(read[_tiles_of(line, layout, scale)]))
     score.add_kept(kept)
+
+
+def add_items(
+    score: Score,
+    items: list[Labelled],
+    settings: DetectionSettings,
+    scale: Scale,
+    flat_field: FlatField | None,
+    advance: Advance,
+) -> None:
+    for picture, detector in with_detectors(items, settings, scale, flat_field):
+        add_image(score, detector, picture)
+        advance(1)

@@ -2,13 +2,20 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, Method, ScaleOption, configure, number, progress
+from crackline.cli.common import (
+    ConfigOption,
+    Method,
+    ScaleOption,
+    configure,
+    needing_extra,
+    number,
+    progress,
+)
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
@@ -138,15 +145,6 @@ def distance(
     _store(fit_distance([_pulses(run) for run in runs], length_m, line_mm), "distance", out, config)
 
 
-@contextmanager
-def needing_train_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        install = "in a checkout, run: pip install '.[train]'"
-        raise CracklineError(f"training needs {error.name}; {install}") from error
-
-
 @app.command()
 def threshold(
     labelled: Annotated[Path, typer.Argument(metavar="SET", help="Masks, LabelMe or COCO files.")],
@@ -159,13 +157,12 @@ def threshold(
 
     from crackline.calibration import Calibration
     from crackline.detection.models import Models
-    from crackline_calibration.evaluation import add_image
+    from crackline_calibration.evaluation import add_items
     from crackline_calibration.labels import open_set
-    from crackline_calibration.labels.detectors import with_detectors
     from crackline_calibration.model_folder import draft_folder, write_threshold
     from crackline_calibration.scoring import Score
 
-    with needing_train_extra():
+    with needing_extra("train", "training"):
         from crackline_calibration.threshold import fit_threshold
 
     settings, items = configure(config, Method.paper, mm_per_px), open_set(labelled)
@@ -185,8 +182,7 @@ def threshold(
         after = replace(before, models=draft, paper=replace(before.paper, threshold="refitted"))
         scores = {"before": Score(), "after": Score()}
         for score, detection in zip(scores.values(), (before, after), strict=True):
-            for picture, detector in with_detectors(counted(advance), detection, *optics):
-                add_image(score, detector, picture)
+            add_items(score, items, detection, *optics, advance)
     print("The paper method, on the images that it was fitted to:")
     results = {when: score.summary() for when, score in scores.items()}
     for when, f1 in results.items():

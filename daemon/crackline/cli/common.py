@@ -119,6 +119,15 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
         yield lambda amount: bar.advance(task, amount)
 
 
+@contextmanager
+def needing_extra(extra: str, work: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        install = f"in a checkout, run: pip install '.[{extra}]'"
+        raise CracklineError(f"{work} needs {error.name}; {install}") from error
+
+
 class Quit(Event):
     """Ends the command. Setting it sets `stop` too, which ends only the survey in hand."""
 

@@ -23,17 +23,13 @@ def evaluate(
 ) -> None:
     """Score detection against labelled images, and print JSON."""
     from crackline.calibration import Calibration
-    from crackline_calibration.evaluation import add_image
+    from crackline_calibration.evaluation import add_items
     from crackline_calibration.labels import open_set
-    from crackline_calibration.labels.detectors import with_detectors
     from crackline_calibration.scoring import Score
 
     settings, items = configure(config, method, mm_per_px), open_set(labelled)
     calibration, score = Calibration.load(settings.calibration), Score()
     scale = calibration.scale(settings.scale)
-    pairs = with_detectors(items, settings.detection, scale, calibration.flat_field)
     with progress("Evaluating", len(items)) as advance:
-        for picture, detector in pairs:
-            add_image(score, detector, picture)
-            advance(1)
+        add_items(score, items, settings.detection, scale, calibration.flat_field, advance)
     print(json.dumps(score.summary()))

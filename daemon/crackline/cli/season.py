@@ -9,9 +9,8 @@ from typing import Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, JsonOption, MethodOption, configure
+from crackline.cli.common import ConfigOption, JsonOption, MethodOption, configure, needing_extra
 from crackline.cli.surveys import print_summary
-from crackline.errors import CracklineError
 from crackline.progress import Progress
 
 Surveys = Annotated[list[Path], typer.Argument(metavar="SURVEY...")]
@@ -63,12 +62,9 @@ def reprocess(
     from crackline.cli.batch import for_each, targets_of
     from crackline.reprocessing.recipe import Recipe
 
-    try:
+    with needing_extra("reprocess", "reprocessing"):
         from crackline.reprocessing.cluster import Cluster
         from crackline.reprocessing.rerun import reprocess_survey
-    except ModuleNotFoundError as error:
-        install = "in a checkout, run: pip install '.[reprocess]'"
-        raise CracklineError(f"reprocessing needs {error.name}; {install}") from error
 
     settings, targets = configure(config, method), targets_of(surveys, out)
     if settings.calibration:

@@ -7,8 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.calibrate import needing_train_extra
-from crackline.cli.common import ConfigOption, configure, number, progress, square_scale
+from crackline.cli.common import (
+    ConfigOption,
+    configure,
+    needing_extra,
+    number,
+    progress,
+    square_scale,
+)
 
 if TYPE_CHECKING:
     from crackline.config import Config
@@ -55,18 +61,13 @@ def _open_sets(
 
 
 def _scores(held: list["TrainingSet"], detection: "DetectionSettings") -> dict[str, float]:
-    from crackline_calibration.evaluation import add_image
-    from crackline_calibration.labels.detectors import with_detectors
+    from crackline_calibration.evaluation import add_items
     from crackline_calibration.scoring import Score
 
     score = Score()
     with progress("Scoring", sum(len(entry.items) for entry in held)) as advance:
         for entry in held:
-            for picture, detector in with_detectors(
-                entry.items, detection, entry.scale, entry.flat_field
-            ):
-                add_image(score, detector, picture)
-                advance(1)
+            add_items(score, entry.items, detection, entry.scale, entry.flat_field, advance)
     return score.summary()
 
 
@@ -107,7 +108,7 @@ def train(
     config: ConfigOption = None,
 ) -> None:
     """Fit the networks to your own images, and compare the result with the shipped model."""
-    with needing_train_extra():
+    with needing_extra("train", "training"):
         from crackline_calibration.threshold import fit_threshold
         from crackline_calibration.training.parts import Recipe
         from crackline_calibration.training.sets import sampler_of, split

@@ -15,7 +15,8 @@ from crackline.export.overview import Delivered, write_overview
 from crackline.export.report import write_report
 from crackline.export.units import Wording
 from crackline.export.writers import GEOPACKAGE, Writer
-from crackline.rating.course import Advance, Course
+from crackline.progress import Advance
+from crackline.rating.course import Course
 from crackline.rating.cracks import CrackList, Cracks
 from crackline.rating.listed import RouteList
 from crackline.rating.run import Run

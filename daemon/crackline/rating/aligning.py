@@ -7,8 +7,8 @@ import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.gnss.odometer import WGS84
+from crackline.progress import Advance
 from crackline.rating.arrays import extended, nearest
-from crackline.rating.course import Advance
 from crackline.rating.matching import MAX_FACTOR_ERROR, Signature, match
 from crackline.rating.run import Run
 from crackline.road import runs

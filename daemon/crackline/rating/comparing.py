@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crackline.errors import CracklineError
+from crackline.progress import Advance
 from crackline.rating.aligning import Alignment, Method, align
-from crackline.rating.course import Advance
 from crackline.rating.coverage import EXCLUDED
 from crackline.rating.figures import Indices, Sums
 from crackline.rating.run import Run

@@ -4,11 +4,12 @@ It is one survey (`Run`), or parts of several laid end to end (`Stitched`).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from crackline.progress import Advance
 from crackline.rating.chainage import Chainage
 from crackline.rating.classifying import Cracking, classify
 from crackline.rating.coverage import Coverage, Missing
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from crackline.rating.run import Run
 
 MARGIN_MM = 6000.0  # The context that a type needs: more than the largest piece of a pattern.
-
-Advance = Callable[[float], None]  # Is told each further share of the work that is done.
 
 
 @dataclass(frozen=True)

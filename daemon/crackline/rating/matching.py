@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crackline.rating.course import Advance
+from crackline.progress import Advance
 from crackline.rating.run import Run
 from crackline_kernels.array import Array
 

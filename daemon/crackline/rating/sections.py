@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from crackline.errors import CracklineError
+from crackline.progress import Advance
 from crackline.rating.arrays import Columns, bin_of, newly_covered, spread, within
 from crackline.rating.classifying import Cracking
-from crackline.rating.course import Advance, Course
+from crackline.rating.course import Course
 from crackline.rating.coverage import GAP, RATED, Coverage
 from crackline.rating.figures import WHEEL_PATHS, ZONES, Sums
 from crackline.survey.settings import SEVERITIES, TYPES
