@@ -1,6 +1,7 @@
 """Writes a long survey of made-up cracks, without imagery, for timing exports and seeing reports.
 
-Usage: big_survey.py FOLDER [KILOMETRES]. 100 km has 200,000 cracks, in 0.8 GB.
+Usage: big_survey.py FOLDER [KILOMETRES [untidy]]. 100 km has 200,000 cracks, in 0.8 GB. An untidy
+survey has more and shorter cracks, and a gap, an event or an edit every few tens of metres.
 """
 
 import sys
@@ -13,7 +14,9 @@ import numpy as np
 from crackline.gnss.odometer import WGS84
 from crackline.messages import SurveyStarted
 from crackline.road import Route
+from crackline.survey import edits
 from crackline.survey.database import writing
+from crackline.survey.editing import editing, record
 from crackline.survey.fragments import FRAGMENTS_PER_FRAME
 from crackline.survey.positions import locate_all
 from crackline.survey.writer import SurveyWriter
@@ -79,12 +82,12 @@ def _cracks(rng, shapes, length_mm, count):
             yield x_mm - path.real.mean(), at_mm, [path]
 
 
-def _fragments(rng, length_mm, count):
+def _fragments(rng, length_mm, count, most_vertices):
     used, shapes = {}, list(_shapes(rng))
     for x_mm, at_mm, paths in _cracks(rng, shapes, length_mm, count):
         crack_id, y_mm = None, min(max(at_mm + 1000 * rng.random(), 500), length_mm - 1600)
         width_mm = 1.5 + rng.exponential(2 + 5 * _wear(y_mm))
-        for path in paths:
+        for path in (each[:most_vertices] for each in paths):
             x, y = (x_mm + path.real).clip(0, 4000), y_mm + path.imag
             frames = (y // FRAME_MM).astype(int)
             cuts = [0, *(np.flatnonzero(np.diff(frames[:-1])) + 1).tolist(), len(y) - 1]
@@ -116,33 +119,62 @@ def _fixes(length_mm):
         longitude, latitude, _ = WGS84.fwd(longitude, latitude, bearing, SPEED_M_S)
 
 
-def _events(length_mm):
+def _events(length_mm, untidy):
     keyed = [
         (kind, 1000 * (start_m + at_m), detail)
         for start_m in range(0, length_mm // 1000 + 1, 40_000)
         for kind, at_m, detail in EVENTS
     ]
     keyed += [("reference_post", y_mm, "") for y_mm in range(5_004_000, length_mm, 5_004_000)]
+    for y_mm in range(1_000_000, length_mm, 1_000_000) if untidy else ():
+        keyed += [("reference_post", y_mm + 900, ""), ("note", y_mm + 4000, "Pothole")]
+    for y_mm in range(0, length_mm, 200_000) if untidy else ():
+        keyed += [("patch_start", y_mm + 20_000, ""), ("patch_end", y_mm + 28_000, "")]
+        keyed += [("manhole", y_mm + 70_000, ""), ("manhole", y_mm + 150_000, "")]
     return [
         (_time_ns(y_mm), y_mm, kind, detail) for kind, y_mm, detail in keyed if y_mm < length_mm
     ]
 
 
-def write_big_survey(folder, length_km=100.0, gnss=True, seed=0):
+def _gaps(lines, untidy):
+    for line in lines:
+        if 20_000_000 <= line % 31_000_000 < 20_300_000:
+            yield line, FRAME_MM, "saturated", "in part", 0, line
+        elif untidy and line % 100_000 == 50_000:
+            yield line + 500, 700, "lost_buffers", "", line % 500_000 == 50_000, line
+
+
+def _review(folder, length_mm):
+    with editing(folder) as database:
+        for crack_id, line in database.execute(
+            "SELECT crack_id, frame_line FROM fragments GROUP BY frame_line / 20000"
+        ).fetchall():
+            own = "SELECT frame_line, vertices FROM fragments WHERE crack_id = ?"
+            traces = database.execute(own, (crack_id,)).fetchall()
+            record(database, edits.Reject(line, line + FRAME_MM), traces=traces)
+        for line in range(70_000, length_mm - 20_000, 1_000_000):
+            record(database, edits.MoveEvent("manhole", line, line + 2000))
+            record(database, edits.Exclude(line + 10_000, line + 15_000))
+        sections = [(line, line + 10_000) for line in range(0, length_mm, 500_000)]
+        for edit in (edits.Sample(0, sections), *(edits.Check(*each) for each in sections)):
+            record(database, edit)
+        record(database, edits.SetFactor(1.001))
+
+
+def write_big_survey(folder, length_km=100.0, gnss=True, seed=0, untidy=False):
     """The rows go in directly, since committing each frame would take many minutes."""
     rng, length_mm = np.random.default_rng(seed), round(length_km * 1e6)
     started = msgspec.structs.replace(STARTED, route=Route("B 42", "East", "1", 12_000))
     SurveyWriter(folder, started).close()
-    lines = range(0, length_mm, FRAME_MM)
-    lost = [line for line in lines if 20_000_000 <= line % 31_000_000 < 20_300_000]
+    lines, per_km = range(0, length_mm, FRAME_MM), CRACKS_PER_KM * (2 if untidy else 1)
     tables = {
         "frames": ((line, FRAME_MM, "inspected", 0, 0, 0.1, 50) for line in lines),
-        "gaps": ((line, FRAME_MM, "saturated", "in part", 0, line) for line in lost),
-        "fragments": _fragments(rng, length_mm, round(CRACKS_PER_KM * length_km)),
+        "gaps": _gaps(lines, untidy),
+        "fragments": _fragments(rng, length_mm, round(per_km * length_km), 30 if untidy else None),
         "markings": _markings(length_mm),
         "stamps": ((_time_ns(line), line) for line in range(0, length_mm + 1, 250)),
         "fixes": _fixes(length_mm) if gnss else (),
-        "events": _events(length_mm),
+        "events": _events(length_mm, untidy),
     }
     with writing(folder) as database, database:
         for table, rows in tables.items():
@@ -150,8 +182,10 @@ def write_big_survey(folder, length_km=100.0, gnss=True, seed=0):
             database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * columns)})", rows)
         database.execute("UPDATE survey SET outcome = 'complete'")
         locate_all(database)
+    if untidy:
+        _review(folder, length_mm)
     return folder
 
 
 if __name__ == "__main__":
-    write_big_survey(Path(sys.argv[1]), *map(float, sys.argv[2:]))
+    write_big_survey(Path(sys.argv[1]), *map(float, sys.argv[2:3]), untidy="untidy" in sys.argv[3:])
