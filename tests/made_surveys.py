@@ -123,7 +123,7 @@ def cracks_of(survey, **settings):
     found = []
     with opened(survey, **settings) as run:
         listing = CrackList(run.lane)
-        for chunk in run.chunks(lambda _: None):
+        for chunk in run.chunk_lines:
             cracking, last = run.cracking(chunk), chunk.stop == run.span.stop
             cracks = listing.add(cracking, np.ones(len(cracking)), np.inf if last else chunk.stop)
             found += zip(cracks.type, cracks.length_mm, cracks.area_mm2, strict=True)

@@ -1,7 +1,6 @@
 """Turns distance driven into the route's chainage, corrected at reference posts."""
 
 import re
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,8 +8,6 @@ import numpy as np
 
 from crackline.rating.arrays import extended
 from crackline.road import POST, Event, Route
-from crackline.survey.edits import edited_events
-from crackline.survey.reader import along_mm_of, estimated_gaps, route_of
 from crackline.survey.settings import METRES_IN, RatingSettings
 from crackline_kernels.array import Array
 
@@ -123,11 +120,3 @@ def correct_chainage(
         posts.append(post)
     anchors_mm, anchors_m = np.array(anchors).T
     return Chainage(sign, anchors_mm, anchors_m, posts)
-
-
-def chainage_of(
-    database: sqlite3.Connection, settings: RatingSettings, listed: ListedPosts
-) -> Chainage:
-    route, events = route_of(database), edited_events(database)[0]
-    along_mm, estimated = along_mm_of(database), estimated_gaps(database)
-    return correct_chainage(route, events, along_mm, settings, estimated, listed)

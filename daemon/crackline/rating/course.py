@@ -6,7 +6,7 @@ It is one survey (`Run`), or parts of several laid end to end (`Stitched`).
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from crackline.progress import Advance
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from crackline.rating.run import Run
 
 MARGIN_MM = 6000.0  # The context that a type needs: more than the largest piece of a pattern.
+CACHED_CHUNKS = 4  # A report comes back to the worst road again and again.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,11 @@ class Course(ABC):
     missing: list[Missing]
     parts: list[Part]
     offered: list["Run"]  # Every run of the lane, even one that has no part.
-    _chunks: list[range]
+
+    @cached_property
+    @abstractmethod
+    def chunk_lines(self) -> list[range]:
+        """The lines of whole frames, in order."""
 
     @cached_property
     @abstractmethod
@@ -76,7 +81,7 @@ class Course(ABC):
     def steps(self, lines: range) -> Steps:
         """Return the cracking of every frame that overlaps these lines."""
 
-    @property
+    @cached_property
     def runs(self) -> list["Run"]:
         return list(dict.fromkeys(part.run for part in self.parts))
 
@@ -92,21 +97,25 @@ class Course(ABC):
         return crack_ids // len(self.runs), crack_ids % len(self.runs)
 
     def chunks(self, advance: Advance) -> Iterator[range]:
-        """Yield the lines of whole frames, in order."""
-        for lines in self._chunks:
+        for lines in self.chunk_lines:
             yield lines
-            advance(1 / len(self._chunks))
+            advance(1 / len(self.chunk_lines))
 
     def cracking(self, chunk: range) -> Cracking:
-        margin = round(MARGIN_MM / self.along_mm)
-        steps = self.steps(range(chunk.start - margin, chunk.stop + margin))
-        own = (steps.frame_line >= chunk.start) & (steps.frame_line < chunk.stop)
-        return classify(steps, self.settings)[own]
+        return _typed(self, chunk)
 
     def cracking_between(self, start_mm: float, stop_mm: float) -> Iterator[Cracking]:
         """Yield the cracking of any stretch, typed just as it is for the sections."""
-        for chunk in self._chunks:
+        for chunk in self.chunk_lines:
             if chunk.start * self.along_mm < stop_mm and chunk.stop * self.along_mm > start_mm:
                 cracking = self.cracking(chunk)
                 y_mm = cracking.middle.imag
                 yield cracking[(y_mm >= start_mm) & (y_mm <= stop_mm)]
+
+
+@lru_cache(CACHED_CHUNKS)
+def _typed(course: Course, chunk: range) -> Cracking:
+    margin = round(MARGIN_MM / course.along_mm)
+    steps = course.steps(range(chunk.start - margin, chunk.stop + margin))
+    own = (steps.frame_line >= chunk.start) & (steps.frame_line < chunk.stop)
+    return classify(steps, course.settings)[own]

@@ -12,7 +12,7 @@ from crackline.survey.settings import RatingSettings
 from crackline_kernels.array import Array
 
 PIXEL_MM = 20.0
-PAD_PX = 8
+PAD_PX = 8  # Cracks so far apart do not touch, even when thickened.
 MIN_CELL_PX = 4  # With its outline. Anything smaller is a crack going both ways round a stone.
 _BRIDGE = np.ones((5, 5), np.uint8)  # Closes breaks of up to 80 mm.
 _NARROWEST = np.ones((7, 7), np.uint8)  # A patch under 140 mm wide is one braided crack.
@@ -54,12 +54,20 @@ def _patches(drawn: Array, settings: RatingSettings) -> Array:
     return patches
 
 
+def _closed_up(row: Array) -> Array:
+    """Renumber rows, so that sound road takes up no more of the picture than keeps cracks apart."""
+    used = np.flatnonzero(np.bincount(row.ravel()))
+    new = np.zeros(used[-1] + 1, int)
+    new[used] = PAD_PX + np.cumsum(np.diff(used, prepend=0).clip(max=PAD_PX))
+    return np.asarray(new[row])
+
+
 def pattern_areas_mm2(steps: Steps, settings: RatingSettings) -> Array:
     """Share each patch's area among its steps by length. Other steps get 0."""
     shares = np.linspace(0, 1, int(STEP_MM / PIXEL_MM) + 3)
     places = (steps.start + shares[:, None] * (steps.stop - steps.start)) / PIXEL_MM
     row, column = (np.floor(axis).astype(int) for axis in (places.imag, places.real))
-    row, column = row - row.min() + PAD_PX, column - column.min() + PAD_PX
+    row, column = _closed_up(row - row.min()), column - column.min() + PAD_PX
     drawn = np.zeros((row.max() + PAD_PX, column.max() + PAD_PX), np.uint8)
     drawn[row, column] = 1
     patches = _patches(drawn, settings)

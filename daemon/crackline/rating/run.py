@@ -8,7 +8,7 @@ import numpy as np
 
 from crackline.errors import CracklineError
 from crackline.folders import name_of
-from crackline.rating.chainage import chainage_of
+from crackline.rating.chainage import correct_chainage
 from crackline.rating.course import Course, Part
 from crackline.rating.coverage import read_coverage
 from crackline.rating.events import read_stretches
@@ -17,7 +17,7 @@ from crackline.rating.listed import RouteList, listed_as
 from crackline.rating.steps import Steps, read_steps
 from crackline.survey.edits import edited_events
 from crackline.survey.positions import Locator, Timetable
-from crackline.survey.reader import Summary, along_mm_of, route_of, span_of, summarise
+from crackline.survey.reader import Summary, along_mm_of, estimated_gaps, route_of, span_of, summarise
 from crackline.survey.settings import RatingSettings
 from crackline_kernels.array import Array
 
@@ -47,14 +47,20 @@ class Run(Course):
         self.parts, self.offered = [Part(self, *self.ends_mm)], [self]
         self.events = edited_events(database)[0]
         self.stretches, self.remarks = read_stretches(database, self.events)
-        self.chainage = chainage_of(database, settings, self.listed.posts)
+        estimated, posts = estimated_gaps(database), self.listed.posts
+        self.chainage = correct_chainage(
+            self.route, self.events, self.along_mm, settings, estimated, posts
+        )
         self.coverage, self.missing = read_coverage(database, self.stretches, settings.excluded)
-        chunks = database.execute(
+
+    @cached_property
+    def chunk_lines(self) -> list[range]:
+        chunks = self.database.execute(
             "SELECT min(first_line), max(first_line + lines) FROM frames"
             " GROUP BY first_line / ? ORDER BY 1",
             (round(CHUNK_MM / self.along_mm),),
         )
-        self._chunks = [range(*lines) for lines in chunks]
+        return [range(*lines) for lines in chunks]
 
     @cached_property
     def lane(self) -> Lane:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crackline.rating.arrays import Columns, changes, spread
-from crackline.survey.fragments import unpack_all
+from crackline.survey.fragments import FRAGMENTS_PER_FRAME, unpack_all
 from crackline.survey.reader import along_mm_of, factor_of
 from crackline.survey.settings import TYPES
 from crackline_kernels.array import Array
@@ -58,12 +58,12 @@ NO_STEPS = Steps(
 
 def read_steps(database: sqlite3.Connection, lines: range, among: str = "kept_fragments") -> Steps:
     """Return the cracking of every frame that overlaps these lines, from a table of fragments."""
-    rows = database.execute(
+    rows = database.execute(  # Ids follow the frames, and the table is stored in their order.
         f"SELECT frame_line, crack_id, vertices, type FROM {among}"
-        " LEFT JOIN given_types ON fragment_id = id WHERE frame_line < ? AND frame_line >="
-        " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= ?)"
-        " ORDER BY frame_line, id",
-        (lines.stop, lines.start),
+        " LEFT JOIN given_types ON fragment_id = id WHERE id < :stop * :ids AND id >= :ids *"
+        " (SELECT coalesce(max(first_line), 0) FROM frames WHERE first_line <= :start)"
+        " ORDER BY id",
+        {"start": lines.start, "stop": lines.stop, "ids": FRAGMENTS_PER_FRAME},
     ).fetchall()
     if not rows:
         return NO_STEPS

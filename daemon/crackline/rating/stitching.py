@@ -78,14 +78,15 @@ class Stitched(Course):
         self.stretches = _rejoined(self.stretches)
         concrete = [(s.first_line, s.stop_line) for s in self.stretches if s.kind == CONCRETE]
         self.coverage = self._coverage().setting_aside(np.reshape(concrete, (-1, 2)), ON_CONCRETE)
-        self._chunks, self._whole_ids = self._gathered_chunks(), self._joined_at_seams()
+        self._whole_ids = self._joined_at_seams()
 
-    def _gathered_chunks(self) -> list[range]:
+    @cached_property
+    def chunk_lines(self) -> list[range]:
         """Short parts share a chunk, as they would in one run."""
         pieces = (
             lines
             for part in self.parts
-            for chunk in part.run.chunks(lambda _: None)
+            for chunk in part.run.chunk_lines
             if (lines := _lines(part, chunk.start, chunk.stop))
         )
         groups = (list(group) for _, group in groupby(pieces, lambda p: p.start // CHUNK_MM))
