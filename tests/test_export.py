@@ -19,7 +19,9 @@ from crackline.export import delivery
 from crackline.export.folder import MANIFEST, STAGING
 from crackline.gnss.odometer import WGS84
 from crackline.road import Gap, Route
-from crackline.survey.rejections import set_rejected
+from crackline.survey.editing import editing, record
+from crackline.survey.edits import SetFactor
+from crackline.survey.rejections import draw_crack, set_rejected
 from crackline.survey.settings import ZoneSettings
 from drawn_types import draw_network
 from helpers import (
@@ -161,6 +163,12 @@ def test_rejected_fragments_are_left_out_and_counted(tmp_path):
     out = exported(survey)
     assert [row["length_m"] for row in rows_of(out / "cracks.csv")] == [3]
     assert "left out: 1 fragment</td><td>2.0<" in (out / "report.html").read_text()
+    draw_crack(survey, np.array([(2000, 5000), (2000, 9000)]), 3)
+    with editing(survey) as database:
+        record(database, SetFactor(1.5))
+    report = (exported(survey) / "report.html").read_text()
+    assert "left out: 1 fragment</td><td>3.0<" in report
+    assert "and included</td><td>6.0<" in report
 
 
 @pytest.mark.parametrize("gaps", [[], [Gap(0, 1, "black")]], ids=["sound", "all gap"])

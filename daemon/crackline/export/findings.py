@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from crackline.export.reviews import Reviewed, reviewed
 from crackline.export.units import Table, Wording
 from crackline.rating.arrays import ratio
 from crackline.rating.course import Course
@@ -13,7 +14,6 @@ from crackline.rating.progress import MIN_LEFT_M
 from crackline.rating.quality import Quality, quality_of
 from crackline.rating.seams import apart_m, seams_of
 from crackline.road import stretch_and_edge
-from crackline.survey.edits import Draw, Reject, RejectArea, Retype, StretchEdit, log_of
 from crackline_kernels.array import Array
 
 NOTABLE_PERCENT = 5
@@ -36,6 +36,10 @@ class Findings:
     @cached_property
     def qualities(self) -> list[tuple[str, Quality]]:
         return [(run.name, quality) for run in self.run.runs if (quality := quality_of(run))]
+
+    @cached_property
+    def reviewed(self) -> Reviewed:
+        return reviewed(self.run)
 
     @cached_property
     def indices(self) -> Indices:
@@ -61,18 +65,6 @@ class Findings:
         order = np.lexsort([-self.indices.density_m_m2, -self.indices.hpms_percent])
         return list(order[self.indices.density_m_m2[order] > 0][:count].tolist())
 
-    def _replaced_reviews(self) -> int:
-        """Count the edits to cracks that are not wholly on road that their own run delivers."""
-        count = 0
-        for run in self.run.offered:
-            own = [(p.start_mm, p.stop_mm) for p in self.run.parts if p.run is run]
-            for each in log_of(run.database, Reject, RejectArea, Draw, Retype):
-                assert isinstance(each.edit, StretchEdit)
-                ends_mm = np.array([each.edit.first_line, each.edit.stop_line]) * run.along_mm
-                first_mm, stop_mm = ends_mm.clip(*run.ends_mm)
-                count += not any(a - 1 <= first_mm and stop_mm <= b + 1 for a, b in own)
-        return count
-
     @property
     def headline(self) -> str:
         say, summary = self.say, self.run.summary
@@ -83,7 +75,7 @@ class Findings:
             f"{cracking if summary.inspected_m else 'none of it was inspected'}"
         ).replace("\xa0", " ")
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
         """What a reader must know before relying on the figures."""
         say, summary, run = self.say, self.run.summary, self.run
@@ -99,7 +91,7 @@ class Findings:
         seam_m = np.nanmax([0, *(apart_m(*seam) for seam in seams_of(run.parts))])
         located = any(each.locator for each in run.runs)
         unused = ", ".join(each.name for each in run.offered if each not in run.runs)
-        replaced = self._replaced_reviews()
+        replaced = self.reviewed.replaced
         warnings = {
             "This survey is simulated. It describes no real road.": summary.simulated,
             "None of this road was inspected. That no cracks are listed says nothing of it.": (

@@ -17,13 +17,10 @@ from crackline.export.findings import Findings
 from crackline.export.maps import crack_map, cracking_on, track_map
 from crackline.export.pictures import CLOSE_UP_MM, around, pictures
 from crackline.rating.arrays import within
-from crackline.rating.course import Course
 from crackline.rating.figures import RATINGS
 from crackline.rating.history import history_of
 from crackline.rating.quality import pool
 from crackline.rating.run import Run
-from crackline.survey.fragments import DRAWN
-from crackline.survey.reader import factor_of
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
 
@@ -97,22 +94,6 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + key, json.dumps(value, ensure_ascii=False).replace('"', "")
 
 
-def _reviewed(course: Course) -> dict[str, float]:
-    """Total what reviewers rejected and drew on the road that is delivered."""
-    totals: dict[str, float] = {"rejected": 0, "rejected_m": 0, "drawn_m": 0}
-    for part in course.parts:
-        rows = part.run.database.execute(
-            "SELECT count(fragment_id), total(length_mm * (fragment_id NOT NULL)) / 1000,"
-            f" total(length_mm * ({DRAWN})) / 1000"
-            " FROM fragments LEFT JOIN rejections ON fragment_id = id"
-            " WHERE frame_line IN (SELECT frame_line FROM traces)"
-            " AND (start_mm + end_mm) / 2 * ? BETWEEN ? AND ?",
-            (factor_of(part.run.database), part.start_mm, part.stop_mm),
-        )
-        totals = {name: totals[name] + n for name, n in zip(totals, rows.fetchone(), strict=True)}
-    return totals
-
-
 def _provenance(run: Run) -> dict[str, Any]:
     """What the survey itself says of how it was made."""
     cursor = run.database.execute("SELECT * FROM survey")
@@ -156,7 +137,8 @@ def write_report(path: Path, findings: Findings) -> None:
         say=findings.say,
         settings=run.settings,
         summary=run.summary,
-        survey=_provenance(main) | _reviewed(run),
+        survey=_provenance(main),
+        reviewed=findings.reviewed,
         driven_utc=min(each.driven_utc for each in run.runs),
         rating_settings=list(_flattened(asdict(run.settings))),
         total=findings.sums.pooled(),

@@ -4,10 +4,12 @@ It is one survey (`Run`), or parts of several laid end to end (`Stitched`).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from crackline.progress import Advance
 from crackline.rating.chainage import Chainage
@@ -38,6 +40,22 @@ class Part:
     start_mm: float
     stop_mm: float
     shift_mm: float = 0
+
+    def line(self, run_lines: Array | int) -> Array:
+        """Return the millimetre of the course for a run's line, or for this part's nearer end."""
+        y_mm = np.clip(run_lines * self.run.along_mm, self.start_mm, self.stop_mm)
+        return np.asarray(np.rint(y_mm + self.shift_mm).astype(np.int64))
+
+
+def pieces_on(
+    parts: list[Part], spans_of: Callable[["Run"], list[tuple[int, int]]]
+) -> Iterator[tuple["Run", int, range]]:
+    """Cut each run's spans of lines to its parts. Yield a piece's run, its span and its place."""
+    spans = {run: np.reshape(spans_of(run), (-1, 2)) for run in {part.run for part in parts}}
+    for part in parts:
+        lines = part.line(spans[part.run])
+        for number in np.flatnonzero(lines[:, 0] < lines[:, 1]).tolist():
+            yield part.run, number, range(*lines[number].tolist())
 
 
 class Course(ABC):

@@ -1,6 +1,9 @@
 """A survey's log of edits, in words and at today's chainage."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from crackline.rating.run import Run
 from crackline.survey import edits
@@ -56,12 +59,14 @@ def _described(edit: edits.Edit) -> tuple[str, int | None, int | None]:
 
 
 def history_of(run: Run) -> list[Entry]:
-    def chainage_m(line: int | None) -> float | None:
-        return None if line is None else round(run.chainage.at_m(line * run.along_mm), 3)
-
+    log = edits.log_of(run.database)
+    described = [_described(each.edit) for each in log]
+    lines = np.array([ends for _, *ends in described], float).reshape(-1, 2)  # None is NaN.
+    places_m = run.chainage.at(lines * run.along_mm).tolist()
     entries = []
-    for each in edits.log_of(run.database):
-        action, first, stop = _described(each.edit)
-        place_m = chainage_m(first), chainage_m(stop)
-        entries.append(Entry(each.id, action, *place_m, each.note, each.made_utc, each.undone_utc))
+    for each, (action, *_), place_m in zip(log, described, places_m, strict=True):
+        start_m, end_m = (None if math.isnan(m) else round(m, 3) for m in place_m)
+        entries.append(
+            Entry(each.id, action, start_m, end_m, each.note, each.made_utc, each.undone_utc)
+        )
     return entries

@@ -17,7 +17,14 @@ from crackline.rating.listed import RouteList, listed_as
 from crackline.rating.steps import Steps, read_steps
 from crackline.survey.edits import edited_events
 from crackline.survey.positions import Locator, Timetable
-from crackline.survey.reader import Summary, along_mm_of, estimated_gaps, route_of, span_of, summarise
+from crackline.survey.reader import (
+    Summary,
+    along_mm_of,
+    estimated_gaps,
+    route_of,
+    span_of,
+    summarise,
+)
 from crackline.survey.settings import RatingSettings
 from crackline_kernels.array import Array
 

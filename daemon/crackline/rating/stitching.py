@@ -2,20 +2,21 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from crackline.rating import landmarks, seams
 from crackline.rating.arrays import bin_of
-from crackline.rating.chainage import Chainage, Post
+from crackline.rating.chainage import Chainage
 from crackline.rating.choosing import choose_parts, in_driven_order
-from crackline.rating.course import Course, Part
+from crackline.rating.course import Course, Part, pieces_on
 from crackline.rating.coverage import GAP, ON_CONCRETE, Coverage, Missing
-from crackline.rating.events import CONCRETE, Stretch
+from crackline.rating.events import CONCRETE
 from crackline.rating.lane import Lane
 from crackline.rating.run import CHUNK_MM, Run
 from crackline.rating.steps import NO_STEPS, Steps
@@ -27,35 +28,11 @@ NOT_DRIVEN = "not_driven"
 _NUDGE_MM = 1e-3  # Keeps the knots on either side of a seam in order.
 
 
-def _line(part: Part, run_lines: Array | int) -> Array:
-    """Return the course's line for a run's line, or the part's nearer end."""
-    y_mm = np.clip(run_lines * part.run.along_mm, part.start_mm, part.stop_mm)
-    return np.asarray(np.rint(y_mm + part.shift_mm).astype(np.int64))
-
-
-def _lines(part: Part, first_line: int, stop_line: int) -> range:
-    return range(*_line(part, np.array([first_line, stop_line])).tolist())
-
-
 def _knots_mm(part: Part, y_mm: Array) -> Array:
-    """Return the part's ends, and those of these places that are between them."""
+    """Return the part's ends, and those of these rising places that are between them."""
     last_mm = part.stop_mm - _NUDGE_MM
-    return np.concatenate(
-        [[part.start_mm], y_mm[(part.start_mm < y_mm) & (y_mm < last_mm)], [last_mm]]
-    )
-
-
-def _rejoined(stretches: list[Stretch]) -> list[Stretch]:
-    """One that lies on either side of a seam is one stretch."""
-    by_end: dict[tuple[str, int], int] = {}
-    whole: list[Stretch] = []
-    for each in sorted(stretches, key=lambda stretch: stretch.first_line):
-        number = by_end.pop((each.kind, each.first_line), len(whole))
-        if number == len(whole):
-            whole.append(each)
-        whole[number] = replace(whole[number], stop_line=each.stop_line, closed=each.closed)
-        by_end[each.kind, each.stop_line] = number
-    return whole
+    between = slice(y_mm.searchsorted(part.start_mm, "right"), y_mm.searchsorted(last_mm))
+    return np.concatenate([[part.start_mm], y_mm[between], [last_mm]])
 
 
 class Stitched(Course):
@@ -69,13 +46,17 @@ class Stitched(Course):
         self.span = range(round(self.ends_mm[1]))
         self._edges_mm = np.append([p.start_mm + p.shift_mm for p in self.parts], self.ends_mm[1])
         self._numbers = {run: number for number, run in enumerate(self.runs)}
-        self.events, self.stretches, self.missing, self.remarks = [], [], [], {}
-        posts = [post for part in self.parts for post in self._take_log(part)]
-        self.chainage, self.offered = self._chainage(posts), in_driven_order(runs)
-        for run in reversed(self.offered):
-            self._take_landmarks(run)
-        self.events.sort(key=lambda event: event.line)
-        self.stretches = _rejoined(self.stretches)
+        self.offered, placed = in_driven_order(runs), landmarks.events_on(self.parts)
+        self.remarks = {
+            moved: run.remarks[event]
+            for run, events in placed.items()
+            for event, moved in events.items()
+            if event in run.remarks
+        }
+        self.chainage, edges = self._chainage(placed), np.rint(self._edges_mm).astype(int)
+        self.events = landmarks.all_events(self.offered, placed, self.chainage)
+        self.stretches = landmarks.all_stretches(self.offered, self.parts, edges, self.chainage)
+        self.missing = list(self._missing_on_parts())
         concrete = [(s.first_line, s.stop_line) for s in self.stretches if s.kind == CONCRETE]
         self.coverage = self._coverage().setting_aside(np.reshape(concrete, (-1, 2)), ON_CONCRETE)
         self._whole_ids = self._joined_at_seams()
@@ -83,12 +64,8 @@ class Stitched(Course):
     @cached_property
     def chunk_lines(self) -> list[range]:
         """Short parts share a chunk, as they would in one run."""
-        pieces = (
-            lines
-            for part in self.parts
-            for chunk in part.run.chunk_lines
-            if (lines := _lines(part, chunk.start, chunk.stop))
-        )
+        cut = pieces_on(self.parts, lambda run: [(c.start, c.stop) for c in run.chunk_lines])
+        pieces = (lines for *_, lines in cut)
         groups = (list(group) for _, group in groupby(pieces, lambda p: p.start // CHUNK_MM))
         return [range(group[0].start, group[-1].stop) for group in groups]
 
@@ -107,38 +84,21 @@ class Stitched(Course):
         """Return an id that no other run has. `sources_of` undoes it."""
         return crack_id * len(self._numbers) + self._numbers[part.run]
 
-    def _take_log(self, part: Part) -> list[Post]:
-        """Add a part's events, stretches and gaps. Return its posts."""
-        run, stop_mm = part.run, math.inf if part is self.parts[-1] else part.stop_mm
-        moved = {
-            event: landmarks.event_at(run, event, int(_line(part, event.line)))
-            for event in run.events
-            if part.start_mm <= event.line * run.along_mm < stop_mm
-        }
-        self.events += moved.values()
-        self.remarks |= {moved[e]: remark for e, remark in run.remarks.items() if e in moved}
-        for each in run.stretches:
-            if lines := _lines(part, each.first_line, each.stop_line):
-                self.stretches.append(replace(each, first_line=lines.start, stop_line=lines.stop))
-        for gap in run.missing:
-            if lines := _lines(part, gap.first_line, gap.stop_line):
-                lost = round(len(lines) * gap.lines / (gap.stop_line - gap.first_line))
-                self.missing.append(
-                    replace(gap, first_line=lines.start, stop_line=lines.stop, lines=lost)
-                )
-        return [replace(p, event=moved[p.event]) for p in run.chainage.posts if p.event in moved]
+    def _missing_on_parts(self) -> Iterator[Missing]:
+        for run, number, lines in pieces_on(
+            self.parts, lambda run: [(gap.first_line, gap.stop_line) for gap in run.missing]
+        ):
+            gap = run.missing[number]
+            lost = round(len(lines) * gap.lines / (gap.stop_line - gap.first_line))
+            yield replace(gap, first_line=lines.start, stop_line=lines.stop, lines=lost)
 
-    def _take_landmarks(self, run: Run) -> None:
-        """Add what a run has of the road where others replace it, unless they have that too."""
-        self.events += landmarks.unmatched_events(run, self.chainage, self.events)
-        edges = np.rint(self._edges_mm).astype(int)
-        for each in landmarks.lasting_stretches(run, self.chainage):
-            alike = [(s.first_line, s.stop_line) for s in self.stretches if s.kind == each.kind]
-            for first, stop in pairwise(np.unique(edges.clip(each.first_line, each.stop_line))):
-                if not any(start < stop and first < end for start, end in alike):
-                    self.stretches.append(replace(each, first_line=int(first), stop_line=int(stop)))
-
-    def _chainage(self, posts: list[Post]) -> Chainage:
+    def _chainage(self, placed: dict[Run, landmarks.Placed]) -> Chainage:
+        posts = [
+            replace(post, event=events[post.event])
+            for run, events in placed.items()
+            for post in run.chainage.posts
+            if post.event in events
+        ]
         knots = [(part, _knots_mm(part, part.run.chainage.anchors_mm)) for part in self.parts]
         return Chainage(
             self.parts[0].run.chainage.sign,
@@ -177,10 +137,11 @@ class Stitched(Course):
     @cached_property
     def timetable(self) -> Timetable:
         columns = [np.zeros((2, 0))]
+        stamps_mm = {run: run.timetable.lines * run.along_mm for run in self.runs}
         for part in self.parts:
             own, along_mm = part.run.timetable, part.run.along_mm
             if len(own.lines):
-                y_mm = _knots_mm(part, own.lines * along_mm)
+                y_mm = _knots_mm(part, stamps_mm[part.run])
                 times_ns = np.interp(y_mm / along_mm, own.lines, own.times_ns) - own.clock_error_ns
                 columns.append(np.array([y_mm + part.shift_mm, times_ns]))
         lines, times_ns = np.hstack(columns)
@@ -229,7 +190,7 @@ class Stitched(Course):
         return replace(
             steps,
             fragment=steps.fragment + first_fragment,
-            frame_line=_line(part, steps.frame_line),
+            frame_line=part.line(steps.frame_line),
             crack_id=np.array(joined, np.int64)[crack],
             start=steps.start + 1j * part.shift_mm,
             stop=steps.stop + 1j * part.shift_mm,

@@ -1,7 +1,8 @@
 """The rows of the `fragments` table: their numbers, their columns and their lengths."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -47,10 +48,10 @@ def unpack_all(blobs: Sequence[bytes], line: int) -> tuple[Array, Array]:
     raise CracklineError(f"the survey is damaged: a fragment after line {line} is unreadable")
 
 
-def stretched_length_mm(rows: sqlite3.Cursor, factor: float) -> float:
+def stretched_length_mm(rows: Iterable[tuple[int, bytes]], factor: float) -> float:
     """Total the length of (frame_line, vertices) rows, on road that is longer by this factor."""
-    total_mm = 0.0
-    while batch := rows.fetchmany(BATCH_ROWS):
+    total_mm, rows = 0.0, iter(rows)
+    while batch := list(islice(rows, BATCH_ROWS)):
         vertices, counts = unpack_all([blob for _, blob in batch], batch[0][0])
         steps_mm = np.sqrt(np.diff(vertices[:, 0]) ** 2 + (factor * np.diff(vertices[:, 1])) ** 2)
         total_mm += steps_mm.sum() - steps_mm[np.cumsum(counts)[:-1] - 1].sum()

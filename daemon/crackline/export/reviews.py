@@ -1,0 +1,58 @@
+"""What reviewers changed on the road that is delivered, and on road that is not."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from crackline.rating.arrays import bin_of, within
+from crackline.rating.course import Course
+from crackline.rating.run import Run
+from crackline.survey.edits import Draw, Reject, RejectArea, Retype, edits_of
+from crackline.survey.fragments import DRAWN, stretched_length_mm
+from crackline.survey.reader import factor_of
+from crackline_kernels.array import Array
+
+_REJECTED = "id IN (SELECT fragment_id FROM rejections)"
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    rejected: int  # Fragments.
+    rejected_m: float
+    drawn_m: float
+    replaced: int  # Edits to cracks that are not wholly on road that their own run delivers.
+
+
+def _own_mm(course: Course, run: Run) -> Array:
+    return np.reshape([(p.start_mm, p.stop_mm) for p in course.parts if p.run is run], (-1, 2))
+
+
+def _delivered(course: Course, condition: str) -> tuple[int, float]:
+    """Return how many of the edited frames' fragments meet it, and their length in metres."""
+    count, length_mm = 0, 0.0
+    for run in course.runs:
+        rows = run.database.execute(
+            "SELECT (start_mm + end_mm) / 2, frame_line, vertices FROM fragments"
+            f" WHERE frame_line IN (SELECT frame_line FROM traces) AND {condition}"
+        ).fetchall()
+        factor = factor_of(run.database)
+        own = within(_own_mm(course, run), factor * np.array([row[0] for row in rows]))
+        count += int(own.sum())
+        length_mm += stretched_length_mm((row[1:] for row in compress(rows, own)), factor)
+    return count, length_mm / 1000
+
+
+def _replaced(course: Course, run: Run) -> int:
+    kinds = (Reject, RejectArea, Draw, Retype)
+    lines = [(e.first_line, e.stop_line) for kind in kinds for e in edits_of(run.database, kind)]
+    if not len(own_mm := _own_mm(course, run) + (-1, 1)):
+        return len(lines)
+    first_mm, stop_mm = (np.reshape(lines, (-1, 2)) * run.along_mm).clip(*run.ends_mm).T
+    part_mm = own_mm[bin_of(np.append(own_mm[:, 0], np.inf), first_mm)]
+    return int(((first_mm < part_mm[:, 0]) | (stop_mm > part_mm[:, 1])).sum())
+
+
+def reviewed(course: Course) -> Reviewed:
+    replaced = sum(_replaced(course, run) for run in course.offered)
+    return Reviewed(*_delivered(course, _REJECTED), _delivered(course, DRAWN)[1], replaced)
