@@ -174,14 +174,12 @@ def test_what_one_run_keyed_of_the_road_outlasts_a_re_drive_but_its_review_does_
     assert "replace all of their road: unused." in report
 
 
-def test_an_event_that_is_keyed_on_each_side_of_a_seam_is_one(tmp_path):
-    first = run_of(tmp_path / "first", 0, 40, 0, events=[(28, "rail_crossing"), (29, "manhole")])
-    again = run_of(tmp_path / "again", 30, 60, 1, events=[(32, "rail_crossing")])
-    events = rows_of(exported(first, again) / "events.csv")
-    assert [(row["kind"], row["chainage_m"] - events[0]["chainage_m"]) for row in events] == [
-        ("manhole", 0),
-        ("rail_crossing", 3),
-    ]
+def test_namesakes_are_two_runs_and_an_event_on_each_side_of_their_seam_is_one(tmp_path):
+    first = run_of(tmp_path / "may/a1", 0, 40, 0, events=[(28, "crossing"), (29, "manhole")])
+    out = exported(first, run_of(tmp_path / "june/a1", 30, 60, 1, events=[(32, "crossing")]))
+    events = [(row["kind"], row["chainage_m"]) for row in rows_of(out / "events.csv")]
+    assert events == [("manhole", 129), ("crossing", 132)]
+    assert [row["survey"] for row in rows_of(out / "runs.csv")] == ["may/a1", "june/a1"]
 
 
 def test_runs_that_cannot_be_one_lane_are_named(tmp_path):

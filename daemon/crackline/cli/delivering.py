@@ -106,6 +106,7 @@ def compare(
     """Compare two runs of one road. The exit status is 3 if they differ by too much."""
     from crackline.export import changes
     from crackline.rating import comparing
+    from crackline.rating.drives import names_of
     from crackline.rating.run import Run
     from crackline.survey.database import folder_of, reading
 
@@ -114,7 +115,9 @@ def compare(
     if tolerance is not None:
         settings = replace(settings, tolerance_percent=number(tolerance, 0, 1000, "--tolerance"))
     with progress("Comparing", 1) as advance, reading(a) as a_database, reading(b) as b_database:
-        first, second = Run(a_database, settings, a, listed), Run(b_database, settings, b, listed)
+        names = names_of([a, b])
+        first = Run(a_database, settings, a, listed, names[a])
+        second = Run(b_database, settings, b, listed, names[b])
         comparison = comparing.compare(
             first, second, align.value if align else None, advance, section is None
         )

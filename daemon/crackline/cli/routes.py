@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crackline.cli import common
 from crackline.cli.common import ConfigOption, JsonOption, configure
 from crackline.cli.surveys import printable, surveys_among
 from crackline.errors import CracklineError
@@ -43,7 +44,8 @@ def _progress(config: "Config", file: Path | None, paths: list[Path]) -> "Progre
     surveys = surveys_among(paths) or surveys_in(config.surveys)
     if not (routes := route_list(file, surveys, config)):
         raise CracklineError(f"{config.surveys} has no route list; see `crackline routes import`")
-    return progress_of(routes, surveys, config.rating)
+    with common.progress("Counting", len(surveys)) as advance:
+        return progress_of(routes, surveys, config.rating, advance)
 
 
 def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route":

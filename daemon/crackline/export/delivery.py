@@ -18,6 +18,7 @@ from crackline.export.writers import GEOPACKAGE, Writer
 from crackline.progress import Advance
 from crackline.rating.course import Course
 from crackline.rating.cracks import CrackList, Cracks
+from crackline.rating.drives import names_of
 from crackline.rating.listed import RouteList
 from crackline.rating.run import Run
 from crackline.rating.sections import Tally, section_edges_mm, undriven_m
@@ -76,12 +77,16 @@ def export(
 ) -> tuple[list[Delivered], list[str]]:
     """Return what was found on each lane, and warnings that concern no one lane."""
     lanes, warnings = group_by_lane(surveys)
+    names = names_of(survey for lane in lanes for survey in lane)
     reports = [f"report-{n + 1}.html" for n in range(len(lanes))] if len(lanes) > 1 else []
     with staged(out, reports + FILES) as folder:
         writer, delivered = Writer(folder, settings.units), []
         for lane, report in zip(lanes, reports or [REPORT], strict=True):
             with ExitStack() as stack:
-                runs = [Run(stack.enter_context(reading(s)), settings, s, routes) for s in lane]
+                runs = [
+                    Run(stack.enter_context(reading(each)), settings, each, routes, names[each])
+                    for each in lane
+                ]
                 findings = _write_lane(
                     course_of(runs),
                     writer,

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.folders import name_of
+from crackline.progress import Advance
 from crackline.rating.arrays import changes, within
 from crackline.rating.choosing import LOST, SET_ASIDE, THINNED, UNDRIVEN, WAITING, best_runs
-from crackline.rating.listed import ListedLane, RouteList, lane_key, listed_as
-from crackline.rating.run import Run, has_road
+from crackline.rating.drives import Drive, names_of
+from crackline.rating.listed import ListedLane, RouteList, listed_as
+from crackline.rating.run import Run
 from crackline.road import Route
 from crackline.survey.database import reading
-from crackline.survey.reader import route_of, started_of
 from crackline.survey.settings import RatingSettings
 
 MIN_LEFT_M = 1.0  # Nobody drives back for less.
@@ -92,36 +92,41 @@ def _as_keyed(lane: ListedLane, keyed: Route) -> ListedLane:
     return replace(lane, route=Route(listed.name, *names, start_m, rising))
 
 
-def _of_surveys(lane: ListedLane, surveys: list[Path], settings: RatingSettings) -> LaneProgress:
+def _of_surveys(lane: ListedLane, named: dict[Path, str], settings: RatingSettings) -> LaneProgress:
     with ExitStack() as stack:
-        runs = [Run(stack.enter_context(reading(each)), settings, each, [lane]) for each in surveys]
+        runs = [
+            Run(stack.enter_context(reading(survey)), settings, survey, [lane], name)
+            for survey, name in named.items()
+        ]
         return _of_lane(_as_keyed(lane, runs[0].route) if runs else lane, runs)
 
 
-def progress_of(routes: RouteList, surveys: Iterable[Path], settings: RatingSettings) -> Progress:
-    # Each listed lane's surveys, by the lane that an export would put them in.
-    by_lane: dict[Route, dict[object, list[Path]]] = defaultdict(dict)
-    uncounted, simulated = [], set()
-    for survey in surveys if routes else ():
+def progress_of(
+    routes: RouteList,
+    surveys: Iterable[Path],
+    settings: RatingSettings,
+    advance: Advance = lambda _: None,
+) -> Progress:
+    """`advance` is told of each survey that is counted."""
+    # Each listed lane's drives, by the lane that an export would put them in.
+    by_lane: dict[Route, dict[object, list[Drive]]] = defaultdict(dict)
+    names, uncounted = names_of(surveys if routes else ()), []
+    for survey, name in names.items():
         try:
-            with reading(survey) as database:
-                if not has_road(database):
-                    continue
-                route = route_of(database)
-                if started_of(database).simulated:
-                    simulated.add(survey)
+            if not (drive := Drive.read(survey)):
+                continue
         except CracklineError as error:
             uncounted.append(str(error))
             continue
-        if (lane := listed_as(routes, route)).sections:
-            keyed = lane_key(route), bool(route.direction) or route.rising
-            by_lane[lane.route].setdefault(keyed, []).append(survey)
+        if (lane := listed_as(routes, drive.route)).sections:
+            by_lane[lane.route].setdefault(drive.lane, []).append(drive)
         else:
-            uncounted.append(f"{name_of(survey)}: {route.title or 'its road'} is not on the list")
+            uncounted.append(f"{name}: {drive.route.title or 'its road'} is not on the list")
     lanes = []
     for lane in routes:
-        for driven in by_lane[lane.route].values() or [[]]:
-            counted = [survey for survey in driven if survey not in simulated] or driven
-            uncounted += [f"{name_of(s)}: it is simulated" for s in driven if s not in counted]
-            lanes.append(_of_surveys(lane, counted, settings))
+        for drives in by_lane[lane.route].values() or [[]]:
+            counted = [drive for drive in drives if not drive.simulated] or drives
+            uncounted += [f"{names[d.survey]}: it is simulated" for d in drives if d not in counted]
+            lanes.append(_of_surveys(lane, {d.survey: names[d.survey] for d in counted}, settings))
+            advance(len(drives))
     return Progress(lanes, uncounted)

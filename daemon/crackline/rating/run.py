@@ -42,9 +42,10 @@ class Run(Course):
         settings: RatingSettings,
         folder: Path,
         routes: RouteList = (),
+        name: str = "",
     ) -> None:
         self.database, self.settings, self.folder = database, settings, folder
-        self.name = name_of(folder.absolute())
+        self.name = name or name_of(folder.absolute())
         if not has_road(database):
             raise CracklineError(f"{self.name} has no road in it yet")
         self.route, self.span = route_of(database), span_of(database)
