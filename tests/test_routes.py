@@ -1,5 +1,7 @@
 """The route list: the forms that a spreadsheet saves, its posts and limits, and what is left."""
 
+import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
@@ -11,7 +13,7 @@ from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred
 from crackline.rating.listed import ListedLane, ListedSection
 from crackline.rating.progress import progress_of
-from crackline.rating.route_list import MAX_BYTES, parse_route_list
+from crackline.rating.route_list import MAX_BYTES, import_list, parse_route_list
 from crackline.road import Event, Gap, Route
 from crackline.survey.ledger import Ledger
 from crackline.survey.settings import RatingSettings
@@ -118,6 +120,15 @@ def test_a_bad_list_leaves_the_imported_one(tmp_path):
         result = crackline("routes", "import", tmp_path / "list.csv", "--config", config, code=code)
         assert said in result.stdout + result.stderr
     assert (tmp_path / "s" / "routes.csv").read_text() == CLEAN
+
+
+def test_a_list_from_a_pipe_is_imported_whole(tmp_path):
+    out, into = os.pipe()
+    with open(out, "rb"):
+        with open(into, "w") as pipe:
+            pipe.write(CLEAN)
+        import_list(Path(f"/dev/fd/{out}"), tmp_path)
+    assert (tmp_path / "routes.csv").read_text() == CLEAN
 
 
 @pytest.mark.parametrize("typed", ["", "p7"])

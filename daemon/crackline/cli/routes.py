@@ -37,15 +37,20 @@ def route_list(file: Path | None, surveys: list[Path], config: "Config") -> "Rou
     return imported_list(*(survey.resolve().parent for survey in surveys), config.surveys)
 
 
-def _progress(config: "Config", file: Path | None, paths: list[Path]) -> "Progress":
+def _progress(config: "Config", routes: "RouteList", surveys: list[Path]) -> "Progress":
     from crackline.rating.progress import progress_of
+
+    with common.progress("Counting", len(surveys)) as advance:
+        return progress_of(routes, surveys, config.rating, advance)
+
+
+def _progress_on_list(config: "Config", file: Path | None, paths: list[Path]) -> "Progress":
     from crackline.survey.database import surveys_in
 
     surveys = surveys_among(paths) or surveys_in(config.surveys)
     if not (routes := route_list(file, surveys, config)):
         raise CracklineError(f"{config.surveys} has no route list; see `crackline routes import`")
-    with common.progress("Counting", len(surveys)) as advance:
-        return progress_of(routes, surveys, config.rating, advance)
+    return _progress(config, routes, surveys)
 
 
 def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route":
@@ -54,7 +59,7 @@ def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route
     from crackline.road import MAX_TEXT, Route
 
     wanted = lane_key(Route(name[:MAX_TEXT], direction[:MAX_TEXT], lane[:MAX_TEXT]))
-    for each in _progress(config, None, []).lanes:
+    for each in _progress_on_list(config, None, []).lanes:
         pairs = zip(wanted, lane_key(each.route), strict=True)
         if each.next_route and all(one == other or "" in (one, other) for one, other in pairs):
             return each.next_route
@@ -80,10 +85,11 @@ def _print(progress: "Progress") -> None:
 def import_(file: Path, config: ConfigOption = None) -> None:
     """Check a CSV route list, and put it in the `surveys` folder in place of any other."""
     from crackline.rating.route_list import import_list
+    from crackline.survey.database import surveys_in
 
     settings = configure(config)
     lanes = import_list(file, settings.surveys)
-    _print(_progress(settings, None, []))
+    _print(_progress(settings, lanes, surveys_in(settings.surveys)))
     sections = sum(len(lane.sections) for lane in lanes if lane.has_limits)
     posts = sum(len(lane.posts) for lane in lanes)
     print(f"Imported {len(lanes)} lanes, with {sections} sections and {posts} posts on them.")
@@ -99,7 +105,7 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Print what is done, undriven or has gaps, on each lane."""
-    progress = _progress(configure(config), routes, surveys or [])
+    progress = _progress_on_list(configure(config), routes, surveys or [])
     if as_json:
         print(json.dumps(asdict(progress)))
     else:

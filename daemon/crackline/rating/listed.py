@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -21,6 +22,10 @@ class ListedLane:
     route: Route
     sections: tuple[ListedSection, ...] = ()  # By rising chainage.
     posts: tuple[tuple[str, float], ...] = ()
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        return lane_key(self.route)
 
     @property
     def has_limits(self) -> bool:
@@ -42,6 +47,7 @@ RouteList = Sequence[ListedLane]
 UNLISTED = ListedLane(Route())
 
 
+@lru_cache(256)  # The rows of a lane follow each other.
 def lane_key(route: Route) -> tuple[str, ...]:
     """Letter case and spacing do not make another lane."""
     texts = (route.name, route.direction, route.lane)
@@ -55,6 +61,6 @@ def fits(listed: Route, route: Route) -> bool:
 
 
 def listed_as(routes: RouteList, route: Route) -> ListedLane:
-    fitting = [lane for lane in routes if fits(lane.route, route)]
-    fitting.sort(key=lambda lane: lane_key(lane.route).count(""))
-    return fitting[0] if fitting else UNLISTED
+    name = lane_key(route)[0]  # It rules out most of a long list at little cost.
+    fitting = (lane for lane in routes if lane.key[0] == name and fits(lane.route, route))
+    return min(fitting, key=lambda lane: lane.key.count(""), default=UNLISTED)

@@ -106,7 +106,7 @@ def _row(number: int, texts: dict[str, str], metres: dict[str, float], above: Ro
         low_m, high_m = sorted((metres["from"], metres["to"]))
         section = ListedSection(low_m, high_m, texts["section"])
         rising = metres["from"] < metres["to"] and route.direction.casefold() not in _FALLING
-        route = replace(route, rising=rising)
+        route = Route(route.name, route.direction, route.lane, rising=rising)
     elif not post:
         raise CracklineError("it needs a from and a to that differ, or a post")
     return _Row(number, route, section, post)
@@ -172,14 +172,18 @@ def parse_route_list(data: bytes) -> RouteList:
     return lanes
 
 
-@lru_cache(2)
-def _read(path: Path, _version: tuple[int, int]) -> RouteList:
+def _load(path: Path) -> tuple[bytes, RouteList]:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     try:
-        return parse_route_list(data)
+        return data, parse_route_list(data)
     except CracklineError as error:
         raise CracklineError(f"{path}: {error}") from error
+
+
+@lru_cache(2)
+def _read(path: Path, _version: tuple[int, int]) -> RouteList:
+    return _load(path)[1]
 
 
 def read_route_list(path: Path) -> RouteList:
@@ -195,7 +199,7 @@ def imported_list(*folders: Path | None) -> RouteList:
 
 def import_list(path: Path, folder: Path) -> RouteList:
     """Only a list that can be read replaces the folder's."""
-    lanes = read_route_list(path)
+    data, lanes = _load(path)  # Once, since it may be a pipe.
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / FILE_NAME, path.read_bytes())
+    write_whole(folder / FILE_NAME, data)
     return lanes

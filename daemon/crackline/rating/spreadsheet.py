@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from crackline.errors import CracklineError
 from crackline.rating.chainage import parse_length_m
@@ -47,14 +48,15 @@ def rows_of(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """Return the mark that the numbers show to be the decimal one, if they show just one."""
-    shown = set()
-    for cell in cells:
-        shown |= set(re.findall("[.,]", _GROUPED.sub("", _SPACED_THOUSANDS.sub("", cell))))
+    shown = set(".,").intersection(
+        _GROUPED.sub("", _SPACED_THOUSANDS.sub("", "|".join(set(cells))))
+    )
     if not shown and delimiter == ",":
         return "."
     return shown.pop() if len(shown) == 1 else None
 
 
+@lru_cache(1024)  # Each section begins where the last one ended.
 def length_m(cell: str, unit: str, decimal: str | None) -> float:
     text = _SPACED_THOUSANDS.sub("", cell).lower()
     small = METRES_IN.get(re.sub(r"[^a-z]", "", text), METRES_IN[unit]) <= 1
