@@ -3,11 +3,13 @@
 import sqlite3
 from contextlib import closing
 
+import msgspec
 import numpy as np
 import pytest
 
 from crackline.errors import CracklineError
 from crackline.messages import FrameResult
+from crackline.monitor.amending import Amendment, amend
 from crackline.rating.quality import draw_sample, quality_of
 from crackline.road import Gap, Route
 from crackline.survey.database import reading
@@ -23,6 +25,7 @@ from crackline.survey.edits import (
 )
 from crackline.survey.reader import summarise
 from crackline.survey.rejections import draw_crack, reject_area, set_rejected, set_type
+from crackline.survey.settings import RatingSettings
 from crackline.survey.spool import Spool
 from crackline.survey.writer import SurveyWriter
 from helpers import crackline, crackline_json, query
@@ -159,6 +162,12 @@ def test_a_bad_edit_is_refused_with_those_beside_it(survey, edit, cause):
     with pytest.raises(CracklineError, match=cause):
         make_edits(survey, Exclude(0, 10), edit)
     assert query(survey, "SELECT * FROM edits") == []
+
+
+def test_the_page_cannot_add_a_stretch_as_a_point(survey):
+    asked = {"type": "correct", "edits": [{"type": "add_event", "kind": "wet", "line": 9000}]}
+    with pytest.raises(CracklineError, match="wet is a stretch: add wet_start"):
+        amend(survey, msgspec.convert(asked, Amendment), RatingSettings(), ())
 
 
 def test_the_command_names_what_it_cannot_do(survey, tmp_path):

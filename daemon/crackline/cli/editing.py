@@ -67,7 +67,7 @@ def _placed_edits(
     note: str,
 ) -> Iterator["Edit"]:
     """Each is placed only once the one before has been made."""
-    from crackline.rating.events import CONCRETE
+    from crackline.rating.events import refuse_as_point
     from crackline.road import kind_of_edge
     from crackline.survey import edits
 
@@ -77,12 +77,9 @@ def _placed_edits(
     if remove:
         yield edits.RemoveEvent(remove[0], _event_line(opened(), *remove))
     if add:
-        run, kind = opened(), add[0]
-        if kind in (*run.settings.excluded, CONCRETE):  # As a point, it would set nothing aside.
-            raise CracklineError(
-                f"{kind} is a stretch: give --add {kind}_start, and --close {kind}"
-            )
-        yield edits.AddEvent(kind, _line(run, add[1]), note)
+        run = opened()
+        refuse_as_point(add[0], run.settings.excluded)
+        yield edits.AddEvent(add[0], _line(run, add[1]), note)
     if close:
         yield edits.AddEvent(kind_of_edge(close[0], "end"), _line(opened(), close[1]))
     if exclude:

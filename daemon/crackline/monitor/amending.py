@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 
 from crackline.monitor.review import Review
+from crackline.rating.events import refuse_as_point
 from crackline.rating.listed import RouteList
 from crackline.rating.quality import draw_sample
 from crackline.rating.run import Run
 from crackline.survey import editing, rejections
 from crackline.survey.database import reading
-from crackline.survey.edits import Check, Correction, Text
+from crackline.survey.edits import AddEvent, Check, Correction, Text
 from crackline.survey.settings import CrackType, RatingSettings
 from crackline_kernels.array import Array
 
@@ -73,4 +74,6 @@ def amend(survey: Path, amendment: Amendment, rating: RatingSettings, routes: Ro
                 editing.record(database, draw_sample(run, amendment.size, amendment.seed))
             else:
                 for edit in amendment.edits:
+                    if isinstance(edit, AddEvent):
+                        refuse_as_point(edit.kind, rating.excluded)
                     editing.record(database, edit, amendment.note)

@@ -3,7 +3,8 @@
 import sqlite3
 from dataclasses import dataclass, replace
 
-from crackline.road import Event, stretch_and_edge
+from crackline.errors import CracklineError
+from crackline.road import Event, kind_of_edge, stretch_and_edge
 from crackline.survey.edits import Exclude, log_of
 from crackline.survey.reader import span_of
 
@@ -21,6 +22,13 @@ class Stretch:
 
     def is_set_aside(self, excluded: tuple[str, ...]) -> bool:
         return self.kind in (*excluded, EXCLUSION, CONCRETE)
+
+
+def refuse_as_point(kind: str, excluded: tuple[str, ...]) -> None:
+    """Without a start and an end, it would set no road aside."""
+    if kind in (*excluded, CONCRETE):
+        start = kind_of_edge(kind, "start")
+        raise CracklineError(f"{kind} is a stretch: add {start}, and then close it")
 
 
 def read_stretches(
