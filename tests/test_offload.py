@@ -11,11 +11,11 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
+from crackline import files
 from crackline.cli.surveys import surveys_among
 from crackline.errors import CracklineError
 from crackline.folders import Lock
 from crackline.messages import FrameResult
-from crackline.offloading import files
 from crackline.offloading.offload import offload_survey
 from crackline.recording.settings import RecordingSettings
 from crackline.recording.writer import SegmentWriter

@@ -1,6 +1,5 @@
 """Puts an export into its folder whole or not at all, replacing only an earlier export's files."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,22 +8,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from crackline.errors import CracklineError
+from crackline.files import checksum, sync
 from crackline.folders import Lock
 
 # In the form that `sha256sum --check` reads, so that whoever receives an export can verify it.
 MANIFEST = "crackline.sha256"
 STAGING = ".crackline-incomplete"
-_BLOCK_BYTES = 2**20
-
-
-def _digest(path: Path, sync: bool = False) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            digest.update(block)
-        if sync:
-            os.fsync(file.fileno())
-    return digest.hexdigest()
 
 
 def _is_ours(path: Path) -> bool:
@@ -32,7 +21,7 @@ def _is_ours(path: Path) -> bool:
     manifest = path.with_name(MANIFEST)
     listed = manifest.read_text(errors="replace").splitlines() if manifest.is_file() else []
     named = any(line.endswith(f"  {path.name}") for line in listed)
-    return named and path.is_file() and f"{_digest(path)}  {path.name}" in listed
+    return named and path.is_file() and f"{checksum(path)}  {path.name}" in listed
 
 
 def _refuse_foreign(out: Path, names: list[str]) -> None:
@@ -56,9 +45,10 @@ def _swap(staging: Path, out: Path, names: list[str]) -> None:
 
 
 def _publish(staging: Path, out: Path, names: list[str]) -> None:
-    lines = [f"{_digest(staging / name, sync=True)}  {name}\n" for name in names]
+    lines = [f"{checksum(staging / name)}  {name}\n" for name in names]
     (staging / MANIFEST).write_text("".join(lines))
-    _digest(staging / MANIFEST, sync=True)
+    for name in (*names, MANIFEST):
+        sync(staging / name)
     _refuse_foreign(out, names)
     with ThreadPoolExecutor(1) as thread:  # Ctrl-C waits for it.
         thread.submit(_swap, staging, out, names).result()

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from crackline import files
 from crackline.errors import CracklineError
 from crackline.folders import partial_of, sync_folder
-from crackline.offloading import files, manifest
+from crackline.offloading import manifest
 from crackline.offloading.manifest import Manifest
 from crackline.offloading.source import Source, is_imagery
 from crackline.progress import Advance

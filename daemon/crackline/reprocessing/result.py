@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from crackline.errors import CracklineError
+from crackline.files import sync
 from crackline.folders import Lock, sync_folder, write_whole
 from crackline.recording.format import segment_numbers, segment_path
 from crackline.recording.reader import RecordingSource
@@ -83,8 +83,7 @@ def _begin(original: Path, result: Path, recipe: Recipe) -> None:
         raise CracklineError(str(error).replace(str(draft), str(original))) from error
     if (draft / f"{FILE_NAME}-wal").exists():  # Without it, the file has the old cracks still.
         raise CracklineError(f"cannot write {result}; its disk may be full")
-    with (draft / FILE_NAME).open("rb") as file:
-        os.fsync(file.fileno())
+    sync(draft / FILE_NAME)
     (draft / FILE_NAME).replace(result / FILE_NAME)
     sync_folder(result)
     shutil.rmtree(draft)

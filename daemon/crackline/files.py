@@ -1,4 +1,4 @@
-"""Copies, checksums and compares single files."""
+"""Copies, syncs, checksums and compares single files."""
 
 import hashlib
 import os
@@ -35,6 +35,11 @@ def _blocks(path: Path, advance: Advance | None, from_disk: bool = False) -> Ite
             yield block if count == READ_BYTES else block[:count]
             if advance:
                 advance(count)
+
+
+def sync(path: Path) -> None:
+    with _naming(path), path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def checksum(path: Path, advance: Advance | None = None, from_disk: bool = False) -> str:
