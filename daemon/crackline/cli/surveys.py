@@ -1,22 +1,11 @@
-"""`crackline status` and `crackline recover`, and how commands take and print surveys."""
+"""How commands take and print surveys."""
 
 import json
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from threading import Event
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from crackline.cli.common import (
-    FAULTED_EXIT_CODE,
-    STOPPED_EXIT_CODE,
-    ConfigOption,
-    JsonOption,
-    configure,
-    stop_on_signal,
-)
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
@@ -105,41 +94,3 @@ def print_summary(
     for name, value in rows.items():
         print(f"{name:<11}{printable(value)}", flush=True)
     return summary, problems
-
-
-def _exit_if_unfinished(survey: Path, as_json: bool) -> None:
-    from crackline.survey.database import SPOOL_FOLDER, is_begun
-
-    if (survey / SPOOL_FOLDER).is_dir() and not is_begun(survey):
-        typer.echo(
-            f"crackline: {survey} has not been logged; `crackline recover` does it.", err=True
-        )
-        raise typer.Exit(FAULTED_EXIT_CODE)
-    if print_summary(survey, as_json)[1]:
-        raise typer.Exit(FAULTED_EXIT_CODE)
-
-
-def status(survey: Path, as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """Show a survey's ledger and totals. Exit with 3 if anything is pending or damaged."""
-    if config:
-        configure(config)
-    _exit_if_unfinished(survey, as_json)
-
-
-def recover(
-    survey: Path,
-    verify: Annotated[bool, typer.Option("--verify", help="Read the whole recording.")] = False,
-    accept_loss: Annotated[
-        bool, typer.Option("--accept-loss", help="Give up on missing or unreadable frames.")
-    ] = False,
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-) -> None:
-    """Repair a survey after a crash, and inspect what is pending."""
-    from crackline.cli.recovering import recover_survey
-
-    stop_on_signal(stop := Event())
-    recover_survey(survey, configure(config), verify, accept_loss, stop)
-    if stop.is_set():
-        raise typer.Exit(STOPPED_EXIT_CODE)
-    _exit_if_unfinished(survey, as_json)
