@@ -4,4 +4,5 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 Advance = Callable[[float], None]  # Is told each amount that has been done.
-Progress = Callable[[str, float], AbstractContextManager[Advance]]  # Takes a label and the total.
+# Takes a label, and the total if that is known.
+Progress = Callable[[str, float | None], AbstractContextManager[Advance]]

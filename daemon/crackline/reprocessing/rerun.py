@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -70,11 +70,14 @@ def reprocess_survey(original: Path, result: Path, cluster: Cluster, progress: P
     """Each frame is committed as it comes, so a later call goes on from wherever this one ends."""
     original = original.absolute()  # Workers have a working directory of their own.
     try:
-        with result_of(original, result, cluster.recipe) as work_left:
-            if work_left:
-                with closing(Reinspection(result)) as survey:
-                    _locate(original, survey, cluster, progress)
-                    _inspect(original, survey, cluster, progress)
-                    survey.end(*survey.database.execute("SELECT outcome FROM survey").fetchone())
+        with ExitStack() as stack:
+            with progress("Preparing", None):
+                if not stack.enter_context(result_of(original, result, cluster.recipe)):
+                    return
+            survey = stack.enter_context(closing(Reinspection(result)))
+            _locate(original, survey, cluster, progress)
+            _inspect(original, survey, cluster, progress)
+            with progress("Locating", None):
+                survey.end(*survey.database.execute("SELECT outcome FROM survey").fetchone())
     except sqlite3.Error as error:
         raise CracklineError(f"cannot make {result} from {original}: {error}") from error
