@@ -124,10 +124,10 @@ def test_a_bad_list_leaves_the_imported_one(tmp_path):
 
 def test_a_list_from_a_pipe_is_imported_whole(tmp_path):
     out, into = os.pipe()
-    with open(out, "rb"):
-        with open(into, "w") as pipe:
-            pipe.write(CLEAN)
-        import_list(Path(f"/dev/fd/{out}"), tmp_path)
+    os.write(into, CLEAN.encode())
+    os.close(into)
+    import_list(Path(f"/dev/fd/{out}"), tmp_path)
+    os.close(out)
     assert (tmp_path / "routes.csv").read_text() == CLEAN
 
 

@@ -48,9 +48,8 @@ def rows_of(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """Return the mark that the numbers show to be the decimal one, if they show just one."""
-    shown = set(".,").intersection(
-        _GROUPED.sub("", _SPACED_THOUSANDS.sub("", "|".join(set(cells))))
-    )
+    figures = _SPACED_THOUSANDS.sub("", "|".join(set(cells)))
+    shown = set(".,").intersection(_GROUPED.sub("", figures))
     if not shown and delimiter == ",":
         return "."
     return shown.pop() if len(shown) == 1 else None
