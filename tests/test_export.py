@@ -223,6 +223,14 @@ def test_an_interrupted_export_leaves_nothing(tmp_path):
     assert not out.exists()
 
 
+def test_a_loop_of_links_and_an_emptied_database_are_no_surveys(tmp_path):
+    (loop := tmp_path / "loop").symlink_to(loop)
+    assert "not a survey" in crackline("export", loop, "--out", tmp_path / "o", code=1).stderr
+    with editing(survey := make_survey(tmp_path / "s", 1)) as database:
+        database.execute("DELETE FROM survey")
+    assert "not a crackline survey" in crackline("status", survey, code=1).stderr
+
+
 def test_bad_input_is_named(tmp_path):
     with pytest.raises(CracklineError, match="no road in it"):
         exported(make_survey(tmp_path / "empty", 0))

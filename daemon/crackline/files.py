@@ -37,6 +37,11 @@ def _blocks(path: Path, advance: Advance | None, from_disk: bool = False) -> Ite
                 advance(count)
 
 
+def real_path(path: Path) -> Path:
+    """Before Python 3.13, `Path.resolve` fails on a loop of links, and not with an OSError."""
+    return Path(os.path.realpath(path))
+
+
 def sync(path: Path) -> None:
     with _naming(path), path.open("rb") as file:
         os.fsync(file.fileno())

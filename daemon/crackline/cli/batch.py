@@ -1,7 +1,6 @@
 """Takes many surveys, each to a folder of its own name, and carries on past one that fails."""
 
 import logging
-import os
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from rich.markup import escape
 from crackline.cli.common import progress
 from crackline.cli.surveys import surveys_among
 from crackline.errors import CracklineError, FatalError, explained
+from crackline.files import real_path
 from crackline.folders import name_of, write_whole
 from crackline.progress import Progress
 from crackline.rating import route_list
@@ -26,7 +26,7 @@ def _place(folder: Path) -> tuple[int, int]:
 
 def _lineage(folder: Path) -> list[Path]:
     """Return a folder and those above it, as far as they exist."""
-    real = Path(os.path.realpath(folder))
+    real = real_path(folder)
     return [each for each in (real, *real.parents) if each.exists()]
 
 
@@ -37,7 +37,7 @@ def targets_of(surveys: list[Path], parent: Path) -> dict[Path, Path]:
     named: dict[str, Path] = {}
     for survey in surveys_among(surveys):
         name = survey.resolve().name if survey.name in ("", "..") else survey.name
-        if os.path.realpath(named.setdefault(name, survey)) != os.path.realpath(survey):
+        if real_path(named.setdefault(name, survey)) != real_path(survey):
             raise CracklineError(f"{named[name]} and {survey} share a name; take them separately")
     taken = {_place(survey): survey for survey in named.values() if (survey / FILE_NAME).exists()}
     for name in named:

@@ -30,11 +30,12 @@ RoutesOption = Annotated[
 
 
 def route_list(file: Path | None, surveys: list[Path], config: "Config") -> "RouteList":
+    from crackline.files import real_path
     from crackline.rating.route_list import imported_list, read_route_list
 
     if file:
         return read_route_list(file)
-    return imported_list(*(survey.resolve().parent for survey in surveys), config.surveys)
+    return imported_list(*(real_path(survey).parent for survey in surveys), config.surveys)
 
 
 def _progress(config: "Config", routes: "RouteList", surveys: list[Path]) -> "Progress":

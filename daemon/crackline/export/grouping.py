@@ -5,6 +5,7 @@ from itertools import permutations
 from pathlib import Path
 
 from crackline.errors import CracklineError
+from crackline.files import real_path
 from crackline.rating.drives import Drive
 from crackline.rating.listed import fits, lane_key
 
@@ -24,7 +25,7 @@ def group_by_lane(surveys: list[Path]) -> tuple[list[list[Path]], list[str]]:
     """Return each lane's surveys, in order of name, and warnings."""
     lanes = defaultdict(list)
     warnings, first_of = [], dict[tuple[str, ...], Drive]()
-    distinct = {survey.resolve(): survey for survey in surveys}.values()
+    distinct = {real_path(survey): survey for survey in surveys}.values()
     for survey in distinct:
         if not (drive := Drive.read(survey)):
             warnings.append(f"{survey} has no road in it yet")

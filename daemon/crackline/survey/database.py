@@ -114,7 +114,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         with closing(read_only(path)) as database:
             database.execute("BEGIN")
             version = version_of(database, path)
-            if not version:
+            if not (version and database.execute("SELECT 1 FROM survey").fetchone()):
                 raise CracklineError(f"{path} is not a crackline survey")
             if version == 2:  # It lacks only new tables, so gigabytes need not be copied.
                 steps = _steps_from(version).replace("CREATE TABLE", "CREATE TEMP TABLE")

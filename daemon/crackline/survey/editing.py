@@ -34,7 +34,7 @@ Trace = tuple[int, bytes]  # A frame's first line, and vertices packed as a frag
 @contextmanager
 def editing(survey: Path) -> Iterator[sqlite3.Connection]:
     """All the edits that are made within it are committed together, or none."""
-    if is_held(survey / SPOOL_FOLDER):
+    if survey.is_dir() and is_held(survey / SPOOL_FOLDER):
         raise CracklineError(
             f"{survey.name} is still being surveyed or inspected; edit it when that is done"
         )
