@@ -195,5 +195,10 @@ def test_runs_that_cannot_be_one_lane_are_named(tmp_path):
     unnamed = [make_survey(tmp_path / name, 10, CRACKS[: 1 * (name == "y")]) for name in "xy"]
     out = exported(*unnamed, make_survey(tmp_path / "empty", 0))
     assert len(json.loads((out / "cracks.geojson").read_bytes())["features"]) == 1
-    for words in ("Delivery of 2 lanes", "has no route name", "has no road in it"):
+    for words in (
+        "Delivery of 2 lanes",
+        "has no route name",
+        "has no road in it",
+        "read first</a>: 2.",
+    ):
         assert words in (out / "report.html").read_text()
