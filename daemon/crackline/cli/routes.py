@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli import common
-from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.cli.common import ConfigOption, JsonOption, configure, progress
 from crackline.cli.surveys import printable, surveys_among
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
     from crackline.config import Config
     from crackline.rating.listed import RouteList
-    from crackline.rating.progress import Progress
+    from crackline.rating.progress import ListProgress
     from crackline.road import Route
 
 LEFT_SHOWN = 10
@@ -38,14 +37,14 @@ def route_list(file: Path | None, surveys: list[Path], config: "Config") -> "Rou
     return imported_list(*(real_path(survey).parent for survey in surveys), config.surveys)
 
 
-def _progress(config: "Config", routes: "RouteList", surveys: list[Path]) -> "Progress":
+def _progress(config: "Config", routes: "RouteList", surveys: list[Path]) -> "ListProgress":
     from crackline.rating.progress import progress_of
 
-    with common.progress("Counting", len(surveys)) as advance:
+    with progress("Counting", len(surveys)) as advance:
         return progress_of(routes, surveys, config.rating, advance)
 
 
-def _progress_on_list(config: "Config", file: Path | None, paths: list[Path]) -> "Progress":
+def _progress_on_list(config: "Config", file: Path | None, paths: list[Path]) -> "ListProgress":
     from crackline.survey.database import surveys_in
 
     surveys = surveys_among(paths) or surveys_in(config.surveys)
@@ -67,8 +66,8 @@ def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route
     raise CracklineError("nothing of that is left to drive on the route list")
 
 
-def _print(progress: "Progress") -> None:
-    for lane in progress.lanes:
+def _print(counted: "ListProgress") -> None:
+    for lane in counted.lanes:
         pending = f", {lane.pending_m:,.0f} m of it pending" * (lane.pending_m > 0)
         print(
             f"{printable(lane.route.title)}: {lane.route.start_m:,.1f} to {lane.end_m:,.1f} m; "
@@ -78,7 +77,7 @@ def _print(progress: "Progress") -> None:
             print(f"  {left.reason} from {left.start_m:,.1f} to {left.end_m:,.1f} m")
         if lane.surveys and len(lane.left) > LEFT_SHOWN:
             print(f"  and {len(lane.left) - LEFT_SHOWN} more; --json lists them all")
-    for reason in progress.uncounted:
+    for reason in counted.uncounted:
         print(f"Not counted: {printable(reason)}")
 
 
@@ -106,8 +105,8 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Print what is done, undriven or has gaps, on each lane."""
-    progress = _progress_on_list(configure(config), routes, surveys or [])
+    counted = _progress_on_list(configure(config), routes, surveys or [])
     if as_json:
-        print(json.dumps(asdict(progress)))
+        print(json.dumps(asdict(counted)))
     else:
-        _print(progress)
+        _print(counted)

@@ -85,8 +85,7 @@ class Findings:
         unseen_percent = 100 - 100 * float(
             ratio(self.sums.seen_m2.sum(), self.sums.rated_lane_m2.sum())
         )
-        listed_m = np.reshape([(s.low_m, s.high_m) for s in run.listed.sections], (-1, 2))
-        driven_m = np.diff(listed_m.clip(*np.sort(run.chainage.at(run.ends_mm)))).sum()
+        driven_m = np.diff(run.listed.limits_m.clip(*np.sort(run.chainage.at(run.ends_mm)))).sum()
         undriven_m = run.listed.length_m - driven_m
         seam_m = np.nanmax([0, *(apart_m(*seam) for seam in seams_of(run.parts))])
         located = any(each.locator for each in run.runs)

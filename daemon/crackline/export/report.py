@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import msgspec
 import numpy as np
 from markupsafe import Markup
 
@@ -21,6 +22,7 @@ from crackline.rating.figures import RATINGS
 from crackline.rating.history import history_of
 from crackline.rating.quality import pool
 from crackline.rating.run import Run
+from crackline.survey.reader import started_of
 from crackline.survey.settings import SEVERITIES, TYPES
 from crackline_kernels.array import Array
 
@@ -96,8 +98,7 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def _provenance(run: Run) -> dict[str, Any]:
     """What the survey itself says of how it was made."""
-    cursor = run.database.execute("SELECT * FROM survey")
-    survey = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
+    survey = msgspec.structs.asdict(started_of(run.database))
     try:
         detection = dict(json.loads(survey["settings_json"])["detection"])
     except (ValueError, LookupError, TypeError):

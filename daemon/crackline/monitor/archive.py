@@ -6,7 +6,7 @@ from pathlib import Path
 from crackline.errors import CracklineError
 from crackline.folders import is_held, name_of
 from crackline.rating.listed import RouteList
-from crackline.rating.progress import Progress, progress_of
+from crackline.rating.progress import ListProgress, progress_of
 from crackline.rating.route_list import imported_list
 from crackline.survey.database import SPOOL_FOLDER, folder_of, reading, surveys_in
 from crackline.survey.reader import along_mm_of, route_of, span_of
@@ -37,7 +37,7 @@ class Archive:
     def routes(self, survey: Path) -> RouteList:
         return imported_list(survey.parent, self._parent)
 
-    def progress(self, rating: RatingSettings) -> Progress:
+    def progress(self, rating: RatingSettings) -> ListProgress:
         return progress_of(imported_list(self._parent), self._folders().values(), rating)
 
     def listing(self) -> list[dict[str, object]]:

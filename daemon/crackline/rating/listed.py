@@ -33,12 +33,17 @@ class ListedLane:
         return len(self.sections) > 1 or any(section.name for section in self.sections)
 
     @property
+    def limits_m(self) -> Array:
+        """Each section's low and high chainage."""
+        return np.reshape([(each.low_m, each.high_m) for each in self.sections], (-1, 2))
+
+    @property
     def length_m(self) -> float:
         return sum(section.high_m - section.low_m for section in self.sections)
 
     def names_at(self, chainage_m: Array) -> Array:
         """Return the name of the section at each chainage, or "" where there is none."""
-        limits_m = [limit for each in self.sections for limit in (each.low_m, each.high_m)]
+        limits_m = self.limits_m.ravel()
         names = ["", *(name for each in self.sections for name in (each.name, ""))]
         return np.asarray(np.array(names, object)[np.searchsorted(limits_m, chainage_m, "right")])
 

@@ -52,14 +52,14 @@ class LaneProgress:
 
 
 @dataclass(frozen=True)
-class Progress:
+class ListProgress:
     lanes: list[LaneProgress]
     uncounted: list[str]  # Each survey that counts for no lane, and why.
 
 
 def _of_lane(lane: ListedLane, runs: list[Run]) -> LaneProgress:
     sign = 1 if lane.route.rising else -1
-    wanted_m = np.sort(sign * np.array([(each.low_m, each.high_m) for each in lane.sections]))
+    wanted_m = np.sort(sign * lane.limits_m)
     edges_m, rank, _ = best_runs(runs, sign, wanted_m.ravel())
     wanted, lengths_m = within(wanted_m, edges_m[:-1]), np.diff(edges_m)
     reasons = np.where(wanted, [_REASONS.get(each, "") for each in rank.tolist()], "")
@@ -106,7 +106,7 @@ def progress_of(
     surveys: Iterable[Path],
     settings: RatingSettings,
     advance: Advance = lambda _: None,
-) -> Progress:
+) -> ListProgress:
     """`advance` is told of each survey that is counted."""
     # Each listed lane's drives, by the lane that an export would put them in.
     by_lane: dict[Route, dict[object, list[Drive]]] = defaultdict(dict)
@@ -129,4 +129,4 @@ def progress_of(
             uncounted += [f"{names[d.survey]}: it is simulated" for d in drives if d not in counted]
             lanes.append(_of_surveys(lane, {d.survey: names[d.survey] for d in counted}, settings))
             advance(len(drives))
-    return Progress(lanes, uncounted)
+    return ListProgress(lanes, uncounted)

@@ -30,8 +30,7 @@ def section_edges_mm(run: Course, agency_limits: bool = True) -> Array:
         )
     first, last = (start_m + SLIVER_M) / section_m, (stop_m - SLIVER_M) / section_m
     multiples_m = section_m * np.arange(math.ceil(first), math.floor(last) + 1)
-    listed = [(each.low_m, each.high_m) for each in run.listed.sections]
-    listed_m = np.sort(sign * np.reshape(listed, (-1, 2)))
+    listed_m = np.sort(sign * run.listed.limits_m)
     if not (agency_limits and run.listed.has_limits):  # Only the ends of the listed road count.
         limits_m, counts = np.unique(listed_m, return_counts=True)
         listed_m = limits_m[counts == 1, None].repeat(2, axis=1)

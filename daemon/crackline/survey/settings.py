@@ -1,14 +1,14 @@
 """How cracks are rated; `config.yaml` explains each setting."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from crackline_kernels.array import Array
 
 CrackType = Literal["longitudinal", "transverse", "pattern", "other"]
-TYPES: tuple[CrackType, ...] = ("longitudinal", "transverse", "pattern", "other")
+TYPES: tuple[CrackType, ...] = get_args(CrackType)
 SEVERITIES = ("low", "medium", "high")
 METRES_IN = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
 MIN_SECTION_M, MAX_SECTION_M = 0.1, 10_000_000
