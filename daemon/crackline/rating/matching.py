@@ -1,9 +1,11 @@
 """Finds where two runs show the same cracks, by correlating short windows of road."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from crackline.progress import Advance
 from crackline.rating.run import Run
@@ -16,6 +18,7 @@ MAX_PROBES, MIN_MATCHES = 60, 3
 MIN_CORRELATION = 0.5
 MAX_RIVAL = 0.85  # Evenly spaced cracks match in many places, and so show nothing.
 PEAK_BINS = 10
+FFT_BINS = 2048
 SLACK_BINS, MAX_SEARCH_BINS = 15, 5000
 MAX_FACTOR_ERROR = 0.03
 MIN_TELLING_MM, MIN_TELLING_WINDOWS = 1000.0, 4
@@ -60,25 +63,45 @@ def _window_bins(bins: int) -> int:
     return min(max(bins // 6, MIN_WINDOW_BINS), WINDOW_BINS)
 
 
-def _find(window: Array, road: Array, start: int, stop: int) -> float | None:
-    """Return the one place from `start` to `stop` at which a window matches the road, if any."""
-    start = max(start, 0)
-    part, energy = road[start : max(stop + len(window), 0)], float(np.square(window).sum())
-    if len(part) < len(window) or energy < len(window) / 100:
+def _energies(road: Array, bins: int) -> Array:
+    """Return that of each stretch of so many bins."""
+    total = np.append(0, np.cumsum(np.einsum("ij,ij->i", road, road), dtype=float))
+    return np.asarray(total[bins:] - total[:-bins])
+
+
+def _peak(window: Array, products: Array, energies: Array) -> float | None:
+    """Return the one place at which a window matches, given its product with each stretch."""
+    if (energy := float(np.square(window).sum())) < len(window) / 100:
         return None
-    products = cv2.matchTemplate(part, window, cv2.TM_CCORR)[:, 0]
-    total = np.append(0, np.cumsum(np.einsum("ij,ij->i", part, part), dtype=float))
     # The floor keeps nearly sound road from matching by a faint likeness of shape.
-    energies = np.maximum(total[len(window) :] - total[: -len(window)], energy / 10)
-    scores = products / np.sqrt(energy * energies)
+    scores = products / np.sqrt(energy * np.maximum(energies, energy / 10))
     best = int(scores.argmax())
     rivals = np.append(scores[: max(best - PEAK_BINS, 0)], scores[best + PEAK_BINS :])
     if scores[best] < MIN_CORRELATION or rivals.max(initial=0) > MAX_RIVAL * scores[best]:
         return None
     if not 0 < best < len(scores) - 1:
-        return float(start + best)
+        return float(best)
     before, peak, after = scores[best - 1 : best + 2]
-    return float(start + best + (after - before) / (2 * (2 * peak - before - after) + 1e-9))
+    return float(best + (after - before) / (2 * (2 * peak - before - after) + 1e-9))
+
+
+def _find(window: Array, road: Array, start: int, stop: int) -> float | None:
+    start = max(start, 0)
+    if len(part := road[start : max(stop + len(window), 0)]) < len(window):
+        return None
+    products = cv2.matchTemplate(part, window, cv2.TM_CCORR)[:, 0]
+    found = _peak(window, products, _energies(part, len(window)))
+    return None if found is None else start + found
+
+
+def _find_anywhere(windows: list[Array], road: Array) -> Iterator[float | None]:
+    """As `_find` for each, which would transform the whole road again for every window."""
+    energies, step = _energies(road, len(windows[0])), FFT_BINS - len(windows[0]) + 1
+    blocks = sliding_window_view(np.pad(road, ((0, FFT_BINS), (0, 0))), FFT_BINS, axis=0)[::step]
+    spectra = np.fft.rfft(blocks)
+    for window in windows:
+        spectrum = np.einsum("bij,ij->bj", spectra, np.fft.rfft(window.T, FFT_BINS).conj())
+        yield _peak(window, np.fft.irfft(spectrum)[:, :step].ravel()[: len(energies)], energies)
 
 
 def _seeds(short: Array, long: Array, window: int) -> Array:
@@ -87,7 +110,9 @@ def _seeds(short: Array, long: Array, window: int) -> Array:
     energy = np.add.reduceat(np.square(short[: starts[-1] + window]).sum(axis=1), starts)
     groups = np.array_split(np.arange(len(starts)), min(len(starts), MAX_PROBES))
     probes = [int(starts[group[energy[group].argmax()]]) for group in groups]
-    found = [(at, _find(short[at : at + window], long, 0, len(long))) for at in probes]
+    found = zip(
+        probes, _find_anywhere([short[at : at + window] for at in probes], long), strict=True
+    )
     pairs = np.array([pair for pair in found if pair[1] is not None], float).reshape(-1, 2)
     at, offset = pairs[:, 0], pairs[:, 1] - pairs[:, 0]
     best = pairs[:0]

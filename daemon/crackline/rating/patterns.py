@@ -31,6 +31,12 @@ def _cells(picture: Array, least_px: int, most_px: float) -> tuple[list[Array], 
     return cells, np.array(centres, int).reshape(-1, 2)
 
 
+def _enough(closed: Array, bridged: Array, count: int, settings: RatingSettings) -> Array:
+    """Flag which of `count` places have enough pieces, given the place of each piece."""
+    cells = np.maximum(np.bincount(closed, minlength=count), np.bincount(bridged, minlength=count))
+    return np.asarray(cells >= settings.pattern_min_cells)
+
+
 def _patches(drawn: Array, settings: RatingSettings) -> Array:
     """Return a picture in which each patch has a number of its own."""
     most_px = 1000 * settings.pattern_max_cell_m / PIXEL_MM + 1
@@ -39,18 +45,19 @@ def _patches(drawn: Array, settings: RatingSettings) -> Array:
     _, closed = _cells(drawn, MIN_CELL_PX, most_px)
     outlines, bridged = _cells(thick, 0, most_px - len(_BRIDGE) + 1)
     patches = np.zeros(drawn.shape, np.int32)
-    if max(len(closed), len(bridged)) < settings.pattern_min_cells:
+    # Each band of cracked rows begins with an empty one. Most have too few pieces for a patch.
+    band = np.cumsum(~thick.any(axis=1))
+    rows = _enough(band[closed[:, 0]], band[bridged[:, 0]], band[-1] + 1, settings)[band]
+    if not rows.any():
         return patches
+    rows[-1] = True
     for outline in outlines:
         cv2.drawContours(thick, [outline], 0, (1,), cv2.FILLED)
-    solid = cv2.morphologyEx(cv2.erode(thick, _BRIDGE), cv2.MORPH_OPEN, _NARROWEST)
-    rows = np.asarray(solid.any(axis=1))
-    rows[1:] |= rows[:-1].copy()  # An empty row keeps patches apart.
-    if rows.any():
-        count, patches[rows] = cv2.connectedComponents(solid[rows])
-        cells = [np.bincount(patches[tuple(at.T)], minlength=count) for at in (closed, bridged)]
-        enough = np.maximum(cells[0], cells[1]) >= settings.pattern_min_cells
-        patches[rows] *= enough[patches[rows]]
+    solid = cv2.morphologyEx(cv2.erode(thick[rows], _BRIDGE), cv2.MORPH_OPEN, _NARROWEST)
+    count, numbers = cv2.connectedComponents(solid)
+    patches[rows] = numbers
+    enough = _enough(patches[tuple(closed.T)], patches[tuple(bridged.T)], count, settings)
+    patches[rows] = (np.arange(count) * enough)[numbers]
     return patches
 
 

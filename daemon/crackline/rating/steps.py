@@ -69,7 +69,7 @@ def read_steps(database: sqlite3.Connection, lines: range, among: str = "kept_fr
         return NO_STEPS
     frame_lines, crack_ids, blobs, types = zip(*rows, strict=True)
     vertices, counts = unpack_all(blobs, frame_lines[0])
-    x, y, width = np.ascontiguousarray(vertices.T)
+    x, y, width = vertices.T
     y *= factor_of(database)
     last = np.cumsum(counts) - 1
     first = last - counts + 1

@@ -42,7 +42,7 @@ def unpack_all(blobs: Sequence[bytes], line: int) -> tuple[Array, Array]:
         vertices = np.frombuffer(b"".join(blobs), VERTEX)
         counts, spare = np.divmod(list(map(len, blobs)), VERTEX.itemsize)
         if not spare.any() and counts.min() >= 2 and np.abs(vertices).max() < MAX_VERTEX_MM:
-            return vertices.astype(float), counts
+            return vertices.astype(float, order="F"), counts  # They are used a column at a time.
     except (TypeError, ValueError):
         pass
     raise CracklineError(f"the survey is damaged: a fragment after line {line} is unreadable")
