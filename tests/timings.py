@@ -5,7 +5,7 @@ Usage: timings.py [--km 10 100] [--rows export page] [--keep DIR]
 For each size in km it makes, as a row first needs it:
   plain     a survey of that length, from big_survey.py;
   untidy    the same road with short cracks, and many gaps, events and edits;
-  season    two surveys of 0.5 km for each km, on as many lanes, and a route list of 50 for each km;
+  season    for each km, a lane of 0.5 km that was driven twice, and 50 lanes on the route list;
   recorded  a recording of 4 m for each km, of a road 800 px wide.
 
 A process's peak memory counts its parent's, so this one loads none of the product.

@@ -57,7 +57,7 @@ def _patches(drawn: Array, settings: RatingSettings) -> Array:
     count, numbers = cv2.connectedComponents(solid)
     patches[rows] = numbers
     enough = _enough(patches[tuple(closed.T)], patches[tuple(bridged.T)], count, settings)
-    patches[rows] = (np.arange(count) * enough)[numbers]
+    patches[rows] = (np.arange(count) * enough)[np.asarray(numbers)]
     return patches
 
 
