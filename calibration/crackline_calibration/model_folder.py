@@ -64,8 +64,8 @@ def _copy(source: Path, folder: Path) -> None:
         write_whole(folder / path.name, path.read_bytes())
 
 
-def refuse_taken(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()) and not (folder / RUN).exists():
+def refuse_taken(folder: Path, resuming: bool) -> None:
+    if folder.exists() and any(folder.iterdir()) and not (resuming and (folder / RUN).exists()):
         raise CracklineError(f"{folder} is not empty; give a new folder")
 
 
@@ -95,8 +95,7 @@ def unfinished_folder(folder: Path, base: Models) -> Iterator[Path]:
 @contextmanager
 def draft_folder(folder: Path, base: Models) -> Iterator[Path]:
     """Yield a copy of `base` to change, which becomes `folder` only if nothing goes wrong."""
-    if folder.exists() and any(folder.iterdir()):
-        raise CracklineError(f"{folder} is not empty; give a new folder")
+    refuse_taken(folder, resuming=False)
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=folder.parent) as private:

@@ -7,10 +7,11 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from crackline.detection.models import Models
+from crackline.detection.models import Models, model_path
 from crackline_calibration.model_folder import note_training
 from crackline_calibration.training.fit import Schedule, fit
 from crackline_calibration.training.networks import Selector, Tdcnn
+from crackline_calibration.training.quantising import quantise_refiner
 from crackline_calibration.training.samples import Sampler
 from crackline_calibration.training.saving import load_weights, save
 from crackline_calibration.training.tasks import TASKS
@@ -51,9 +52,11 @@ class Recipe:
         folder: Path,
         advance: Callable[[float], None],
     ) -> None:
-        selector, checkpoint = Selector(), folder / f"{name}.checkpoint"
+        selector, checkpoint = Selector().eval(), folder / f"{name}.checkpoint"
         if name == "refiner":
             load_weights(selector, folder, "selector")
         fit(TASKS[name], network, selector, sampler, self.schedule(name), checkpoint, advance)
         save(network, folder, name)
+        if name == "refiner":
+            quantise_refiner(model_path(folder, name), sampler, selector)
         note_training(folder, name, self.base if self._tunes(name) else None)

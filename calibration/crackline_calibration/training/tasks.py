@@ -92,10 +92,13 @@ def _chosen(logits: Array, rng: Generator) -> Array:
     return np.asarray(chosen | widened(chosen & (logits > fair + rng.uniform(1, 9))))
 
 
-def refiner_loss(
-    network: nn.Module, views: list[View], selector: nn.Module, rng: Generator
-) -> Tensor:
-    """Learn on the cells that the selector passes, which are cracks and the hardest sound road."""
+def refiner_batch(
+    views: list[View], selector: nn.Module, rng: Generator
+) -> tuple[Array, Array, Array]:
+    """Return the windows, links and labels of the cells that the selector passes.
+
+    Those are the cracks and the hardest sound road.
+    """
     with torch.no_grad():
         masks = [_chosen(scores[0], rng) for scores in _scores(selector, views).numpy()]
     windows, labels = [], []
@@ -105,9 +108,14 @@ def refiner_loss(
         labels.append(view.labels.reshape(*(VIEW_CELLS, SCORE_PX) * 2, 3).swapaxes(1, 2)[mask])
     apart = np.vstack([np.pad(mask, ((0, 1), (0, 0))) for mask in masks])
     links = neighbours(np.nonzero(apart), apart.shape)
-    logits = network(torch.from_numpy(np.concatenate(windows)), torch.from_numpy(links))[:, 0]
+    return np.concatenate(windows), links, np.concatenate(labels)
 
-    planes = torch.from_numpy(np.concatenate(labels))
+
+def refiner_loss(
+    network: nn.Module, views: list[View], selector: nn.Module, rng: Generator
+) -> Tensor:
+    windows, links, planes = map(torch.from_numpy, refiner_batch(views, selector, rng))
+    logits = network(windows, links)[:, 0]
     distance_px, known = (
         planes[..., LINE] / LINE_STEPS_PER_PX - LINE_ZERO_PX,
         planes[..., KNOWN] / 255,

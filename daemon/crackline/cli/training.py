@@ -118,7 +118,7 @@ def train(
     settings = configure(config)
     parts = sorted(set(only or (list(Part) if scratch else REFINED_PARTS)))
     number(held_back, 0, 0.5, "--held-back")
-    model_folder.refuse_taken(out)
+    model_folder.refuse_taken(out, resuming=True)
     opened = _open_sets(sets, share, mm_per_px, settings)
     if unchecked := sum(item.unchecked for entry in opened for item in entry.items):
         print(f"{unchecked} images have model-made labels that nobody has ticked as checked.")

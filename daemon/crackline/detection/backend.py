@@ -34,18 +34,19 @@ class Backend:
     name: Literal["cpu", "cuda+onnxruntime", "cuda+tensorrt"]
     settings: DetectionSettings
     models: Models
+    half: bool = False  # Whether the networks are the FP16 files.
 
     def detector(self, scale: Scale, flat_field: FlatField | None = None) -> Detector:
         device = CpuDevice() if self.name == "cpu" else CudaDevice()
 
         def load(network: str) -> Network:
+            path = model_path(self.models.folder, network, self.half)
             if self.name == "cuda+tensorrt" and isinstance(device, CudaDevice):
-                path = model_path(self.models.folder, network, half=True)
                 trt = import_module("tensorrt")
                 return TensorRtNetwork(
                     trt, path, engine_shapes(network, self.models.design), device
                 )
-            return OnnxNetwork(model_path(self.models.folder, network), device)
+            return OnnxNetwork(path, device)
 
         return Detector(self.settings, scale, self.models, device, load, flat_field)
 
@@ -62,6 +63,7 @@ def gpu_absence() -> str | None:
 
 
 def _self_check(gpu: Backend) -> str | None:
+    """The CPU runs the same files here, since rounding alone can tip a faint crack in or out."""
     reference = replace(gpu, name="cpu").detector(Scale())
     try:
         return disagreement(reference, gpu.detector(Scale()))
@@ -76,7 +78,7 @@ def choose_backend(settings: DetectionSettings) -> Backend:
         return cpu
     problem = gpu_absence()
     if problem is None:
-        candidates = [replace(cpu, name="cuda+tensorrt")] if find_spec("tensorrt") else []
+        candidates = [replace(cpu, name="cuda+tensorrt", half=True)] if find_spec("tensorrt") else []
         for gpu in (*candidates, replace(cpu, name="cuda+onnxruntime")):
             if (problem := _self_check(gpu)) is None:
                 return gpu
