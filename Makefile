@@ -1,18 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS ?= test
-INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: setup demo test lint gpu-check endurance faults soak figures train lock
+.PHONY: setup demo test lint gpu-check wheel-check endurance faults soak figures train lock
 
-setup: $(INSTALLED)
+setup: .venv/installed-$(EXTRAS)
 
-$(INSTALLED): pyproject.toml constraints.txt
+# The name ends with the extras, if any.
+.venv/installed%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(subst -,,$*)]'
 	touch $@
 
-demo: setup
+demo: .venv/installed-
 	$(BIN)/crackline demo
 
 # Many tests wait on a vehicle that drives in real time, so they run side by side.
@@ -27,6 +27,9 @@ lint:
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel-check:
+	PYTHON=$(PYTHON) tests/wheel_check.sh
 
 # Installs nothing, so that it runs offline with the libraries that $(PYTHON) already has.
 gpu-check: export PYTHONPATH := daemon:cuda_kernels$(if $(PYTHONPATH),:$(PYTHONPATH))
