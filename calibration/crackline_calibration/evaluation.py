@@ -4,7 +4,7 @@ import numpy as np
 
 from crackline.detection.detector import Detector
 from crackline.detection.geometry import Layout
-from crackline.detection.methods import Paper, block_maxima, tile_scores
+from crackline.detection.methods import Paper, block_maxima
 from crackline.detection.settings import DetectionSettings
 from crackline.drawing import fragment_mask
 from crackline.optics import FlatField, Scale
@@ -30,24 +30,20 @@ def cracked_tiles(label: Array, layout: Layout, scale: Scale) -> Array:
 
 def add_image(score: Score, detector: Detector, picture: Picture) -> None:
     grey, label = picture.grey, picture.crack
-    frame, method, scale = Frame(0, len(grey), grey), detector.method, detector.scale
-    score.add(
-        label, fragment_mask(detector.inspect(frame).fragments, scale, grey.shape), picture.known
-    )
+    method, scale = detector.method, detector.scale
+    inspection = detector.inspect(Frame(0, len(grey), grey))
+    score.add(label, fragment_mask(inspection.fragments, scale, grey.shape), picture.known)
+    if (selection := inspection.selection) is None:
+        return
+    layout = selection.layout
+    if picture.known is None:
+        cracked = cracked_tiles(label, layout, scale)
+        blocks = block_maxima(cracked) if isinstance(method, Paper) else cracked
+        score.add_blocks(blocks, method.select(selection.scores))
+    read = np.zeros(layout.tiles_shape, bool)
+    read[layout.tiles_of(selection.origins)] = True
     line = thinned(label if picture.known is None else label & picture.known)
-    kept = 0
-    with detector.workspace.device.active():
-        _, canvas = detector.balance(frame)
-        if canvas is not None:
-            layout, scores = canvas.layout, tile_scores(canvas, method.selector)
-            cracked = cracked_tiles(label, layout, scale)
-            blocks = block_maxima(cracked) if isinstance(method, Paper) else cracked
-            if picture.known is None:
-                score.add_blocks(blocks, method.select(scores))
-            read = np.zeros_like(cracked)
-            read[layout.tiles_of(method.threshold(canvas, scores)[0])] = True
-            kept = int(np.count_nonzero(read[_tiles_of(line, layout, scale)]))
-    score.add_kept(kept)
+    score.add_kept(int(np.count_nonzero(read[_tiles_of(line, layout, scale)])))
 
 
 def add_items(

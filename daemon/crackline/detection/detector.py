@@ -30,6 +30,15 @@ MAX_FRAME_MM2 = 100_000_000  # The kernels index with 32 bits, and a canvas take
 MAX_SIDE_MM = 50_000
 
 
+@dataclass(frozen=True)
+class Selection:
+    """What pre-selection made of a frame."""
+
+    layout: Layout
+    scores: Array  # For each tile.
+    origins: Array  # Of the tiles that were read.
+
+
 @dataclass
 class Inspection:
     """What one frame showed."""
@@ -38,10 +47,19 @@ class Inspection:
     profile: Array
     fragments: list[Fragment] = field(default_factory=list)
     markings: list[Marking] = field(default_factory=list)
-    selected_share: float = 0.0
-    # Each selected block's corner and side: (x_mm, y_mm, side_mm).
-    selected_mm: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    selection: Selection | None = None  # A blind frame has none.
     stage_ms: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def selected_share(self) -> float:
+        chosen = self.selection
+        return len(chosen.origins) / chosen.scores.size if chosen else 0.0
+
+    @property
+    def selected_mm(self) -> Array:
+        """Return each selected block's corner and side: (x_mm, y_mm, side_mm)."""
+        chosen = self.selection
+        return chosen.layout.squares_mm(chosen.origins) if chosen else np.zeros((0, 3))
 
 
 class _Stopwatch:
@@ -156,8 +174,7 @@ class Detector:
                 self.on_likely(frame, canvas.layout.squares_mm(likely))
             watch.lap("pre-select")
             origins, tokens = method.threshold(canvas, scores)
-            result.selected_share = len(origins) / scores.size
-            result.selected_mm = canvas.layout.squares_mm(origins)
+            result.selection = Selection(canvas.layout, scores, origins)
             watch.lap("refine and threshold")
             points = self._crack_points(canvas, origins, tokens)
             watch.lap("vote")
