@@ -16,7 +16,7 @@ import zmq
 import zmq.asyncio
 
 from crackline import messages
-from crackline.errors import CracklineError, NotYetError
+from crackline.errors import CracklineError, NotYetError, encodable
 from crackline.messages import Envelope, MessageError, Reply
 
 WINDOW_MESSAGES = 32  # Queued for one peer; this bounds memory at both ends.
@@ -141,7 +141,7 @@ class Receiver:
             sequence = message.sequence
             reply.detail = handle(message) or ""
         except CracklineError as error:
-            reply = Reply(str(error), retry=isinstance(error, NotYetError))
+            reply = Reply(encodable(str(error)), retry=isinstance(error, NotYetError))
             if isinstance(error, MessageError):
                 self.refused += 1
                 _log.warning("Refused message %d on %s: %s", self.refused, self._path, error)

@@ -17,3 +17,8 @@ def explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
+
+
+def encodable(text: str) -> str:
+    """A path whose bytes are not UTF-8 could otherwise go into no message or survey."""
+    return text.encode(errors="replace").decode()

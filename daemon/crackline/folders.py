@@ -6,7 +6,7 @@ import os
 import time
 from pathlib import Path
 
-from crackline.errors import NotYetError
+from crackline.errors import NotYetError, encodable
 
 TRIES, RETRY_S = 5, 0.02  # `is_held` takes the lock for an instant.
 
@@ -70,5 +70,4 @@ def partial_of(path: Path) -> Path:
 
 
 def name_of(folder: Path) -> str:
-    """A name that is not UTF-8 could go into no message."""
-    return folder.name.encode(errors="replace").decode()
+    return encodable(folder.name)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, encodable
 from crackline.recording.format import RecordedFrame
 from crackline.recording.segment import (
     DamagedSegmentError,
@@ -77,4 +77,4 @@ class RecordingSource:
         if start < stop:
             _log.warning("Lines %d to %d are not in the recording. They become a gap.", start, stop)
             yield Cut(stop)
-            yield Missing(stop - start, "not_recorded", why)
+            yield Missing(stop - start, "not_recorded", encodable(why))
