@@ -1,15 +1,25 @@
 """Image files and folders of frames, as people have them."""
 
+import io
+from pathlib import Path
+
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
 
-from crackline.images import ImageError, read_grey
+from crackline.errors import CracklineError
+from crackline.images import ImageError, read_grey, read_size
 from crackline.sources import Missing
 from crackline.sources.folder import FolderSource
+from crackline.sources.numbering import missing_before
+from crackline.sources.stacks import TiffSource
 from helpers import save_frames, sound_road
 
 GREY = sound_road(60, 80)
+DEEP = GREY.astype(np.uint16)
 
 
 @pytest.mark.parametrize(
@@ -19,14 +29,67 @@ GREY = sound_road(60, 80)
         ("a.bmp", Image.fromarray(GREY).convert("RGB")),
         ("é ü.png", Image.fromarray(GREY).convert("RGBA")),
         ("a.png", Image.fromarray(GREY).convert("P")),
-        ("a.tif", Image.fromarray(GREY.astype(np.uint16) << 4)),
-        ("a.png", Image.fromarray(GREY.astype(np.uint16) * 257)),
-        ("a.pgm", Image.fromarray(GREY.astype(np.uint16) << 2)),
+        ("a.png", Image.fromarray(GREY).convert("LA")),
+        ("a.tif", Image.fromarray(DEEP << 4)),
+        ("a.TIFF", Image.fromarray((DEEP << 4).astype(">u2"))),
+        ("a.png", Image.fromarray(DEEP * 257)),
+        ("a.pgm", Image.fromarray(DEEP << 2)),
     ],
 )
 def test_each_form_gives_the_same_grey(tmp_path, name, image):
     image.save(tmp_path / name)
     np.testing.assert_array_equal(read_grey(tmp_path / name), GREY)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
+def test_12_bit_colour_keeps_its_low_bits_and_the_guess_is_told(tmp_path, caplog, suffix):
+    cv2.imwrite(str(tmp_path / f"a.{suffix}"), np.dstack([DEEP << 4] * 3))
+    for _ in range(2):
+        np.testing.assert_array_equal(read_grey(tmp_path / f"a.{suffix}"), GREY)
+    assert caplog.text.count("are taken to use 12 bits") == 1
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_a_pgm_that_states_its_depth_stays_dark(tmp_path, bits):
+    header = f"P5\n# A comment\n80 60\n{2**bits - 1}\n".encode()
+    (tmp_path / "a.pgm").write_bytes(header + (DEEP // 8 << bits - 8).astype(">u2").tobytes())
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.pgm"), GREY // 8)
+
+
+def test_dark_12_bit_data_at_the_top_of_16_stays_dark(tmp_path):
+    Image.fromarray(DEEP * 3 << 4).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.png"), DEEP * 3 >> 4)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, 1), (8, 3)])
+def test_a_photograph_is_turned_as_viewers_show_it(tmp_path, suffix, orientation, turns):
+    exif, path = Image.Exif(), tmp_path / f"a.{suffix}"
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.rot90(GREY, turns)).save(path, exif=exif, quality=100)
+    assert read_size(path) == GREY.shape
+    np.testing.assert_allclose(read_grey(path).astype(int), GREY, atol=2)
+
+
+def test_a_tiff_s_thumbnail_is_no_page(tmp_path):
+    small = Image.fromarray(GREY[::4, ::4])
+    small.encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    Image.fromarray(GREY).save(tmp_path / "a.tif", save_all=True, append_images=[small])
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.tif"), GREY)
+    np.testing.assert_array_equal(list(TiffSource(tmp_path / "a.tif").items()), [GREY])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")
+@given(st.sampled_from(["PNG", "JPEG", "BMP", "TIFF", "PPM"]), st.integers(0, 150), st.binary())
+def test_a_damaged_header_is_read_or_named(form, at, junk):
+    file = io.BytesIO()
+    Image.fromarray(GREY).save(file, form)
+    file.seek(at)
+    file.write(junk[:2])
+    try:
+        assert read_grey(Path("a"), file.getvalue()).dtype == np.uint8
+    except ImageError:
+        return
 
 
 @pytest.mark.parametrize("suffix", ["pgm", "png", "jpg", "bmp", "tif"])
@@ -43,8 +106,9 @@ def test_a_truncated_file_is_named(tmp_path, suffix, share):
 @pytest.mark.parametrize("side", [10_000, 900_000])
 def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
     (tmp_path / "huge.pgm").write_text(f"P5 {side} {side} 255\n")
-    with pytest.raises(ImageError, match="larger than the limit"):
-        read_grey(tmp_path / "huge.pgm")
+    for read, path in ((read_grey, tmp_path / "huge.pgm"), (FolderSource, tmp_path)):
+        with pytest.raises(ImageError, match="larger than the limit"):
+            read(path)
 
 
 def contents(folder, files):
@@ -79,6 +143,43 @@ def test_a_folder_keeps_every_line_in_place(tmp_path, files, expected):
     assert contents(tmp_path, files) == expected
 
 
+@pytest.mark.parametrize(
+    ("names", "missing"),
+    [
+        ("120058 120059 120100 120102", None),
+        ("cam1_235958 cam1_235959 cam1_235961", [1]),
+        ("20270102_120001 20270102_120002 20270102_120004", None),
+        ("2027-01-02_12-00-01 2027-01-02_12-00-02 2027-01-02_12-00-04", None),
+        ("20270102120059000 20270102120059500 20270102120100000", None),
+        ("1798761600 1798761601 1798761603", None),
+        ("120058_7 120059_8 120100_10 120101_11", [1]),
+        ("123401 123402 123404", [1]),
+        ("000058 000059 000100", [40]),
+        ("20270102_000001 20270102_000002 20270102_000004", [1]),
+        ("100000 100250 100750", [1]),
+    ],
+)
+def test_a_time_is_told_from_a_counter(caplog, names, missing):
+    found = missing_before([Path(f"{name}.png") for name in names.split()])
+    assert list(found.values()) == (missing or [])
+    assert ("a missing frame would not show" in caplog.text) == (missing is None)
+
+
+def test_a_far_jump_in_the_numbers_is_refused():
+    with pytest.raises(ImageError, match=r"99999\.png: follows a jump"):
+        missing_before([Path(f"{n}.png") for n in (1, 2, 99_999)])
+
+
+def test_files_that_may_not_belong_are_pointed_out(tmp_path, caplog):
+    (tmp_path / "f4.HEIC").touch()
+    assert contents(tmp_path, dict.fromkeys(["f1", "f2", "f2 - Copy"], (50, 80))) == [50] * 3
+    assert "f4.HEIC: only .png" in caplog.text
+    assert "f2 - Copy.png, will be taken as road" in caplog.text
+    Image.fromarray(GREY).save(tmp_path / "f1.jpg")
+    with pytest.raises(CracklineError, match="share a name; rename one"):
+        FolderSource(tmp_path)
+
+
 def test_order_is_natural_and_stray_files_are_ignored(tmp_path):
     save_frames(tmp_path, GREY, lines=5)
     (tmp_path / "Thumbs.db").touch()
@@ -87,8 +188,11 @@ def test_order_is_natural_and_stray_files_are_ignored(tmp_path):
 
 
 def test_a_dark_frame_of_a_16_bit_drive_stays_dark(tmp_path):
-    save_frames(tmp_path, np.vstack([GREY, GREY.astype(np.uint16) * 257, GREY]), 60, "{}.png")
-    assert [frame.any() for frame in FolderSource(tmp_path).items()] == [False, True, False]
+    save_frames(tmp_path / "drive", np.vstack([DEEP, DEEP * 257, DEEP]), 60, "{}.png")
+    first, *rest = map(Image.fromarray, [DEEP, DEEP * 257, DEEP])
+    first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
+    for source in (FolderSource(tmp_path / "drive"), TiffSource(tmp_path / "a.tif")):
+        assert [frame.any() for frame in source.items()] == [False, True, False]
 
 
 def test_a_hot_pixel_does_not_darken_a_12_bit_image(tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from pycocotools import mask as rle
 from crackline.errors import CracklineError
 from crackline.images import write_png
 from crackline_calibration.labels import open_set
-from crackline_calibration.labels.annotations import means_crack
+from crackline_calibration.labels.annotations import MAX_BYTES, means_crack
 from helpers import crackline, sound_road, with_crack
 
 # pycocotools 2.0.11 under NumPy 2.
@@ -89,15 +90,40 @@ def assert_is_the_clean_picture(picture):
 def masked(folder, name, mask):
     write_png(folder / "images" / "a.png", GREY)
     (folder / "masks").mkdir(exist_ok=True)
-    Image.fromarray(mask.astype(np.uint8)).save(folder / "masks" / name)
+    image = mask if isinstance(mask, Image.Image) else Image.fromarray(mask.astype(np.uint8))
+    image.save(folder / "masks" / name)
     return folder
 
 
+def painted(mark, road):
+    return np.where(CRACK[..., None], mark, road)
+
+
+def indexed(*palette):
+    image = Image.fromarray(CRACK.astype(np.uint8))
+    image.putpalette(palette)
+    return image
+
+
 @pytest.mark.parametrize(
-    ("name", "level"), [("a.png", 1), ("a.png", 255), ("a.jpg", 255), ("a_mask.bmp", 255)]
+    ("name", "mask"),
+    [
+        ("a.png", CRACK),
+        ("a.png", CRACK * 255),
+        ("a.jpg", CRACK * 255),
+        ("a_mask.bmp", CRACK * 255),
+        ("A_GT.PNG", Image.fromarray(CRACK)),
+        ("a.png.tif", Image.fromarray(CRACK.astype(np.uint16))),
+        ("a.png", painted((0, 0, 1), (0, 0, 0))),
+        ("a.png", painted((255, 0, 0, 255), (0, 0, 0, 255))),
+        ("a.png", painted((255, 0, 0, 128), (255, 255, 255, 0))),
+        ("a.png", painted((0, 0, 0, 255), (0, 0, 0, 0))),
+        ("a.bmp", indexed(0, 0, 0, 128, 0, 0)),
+        ("a.png", indexed(0, 0, 0, 0, 0, 0)),
+    ],
 )
-def test_masks(tmp_path, name, level):
-    assert_is_the_clean_picture(only(masked(tmp_path, name, CRACK * level)))
+def test_masks(tmp_path, name, mask):
+    assert_is_the_clean_picture(only(masked(tmp_path, name, mask)))
 
 
 @pytest.mark.parametrize(
@@ -105,6 +131,7 @@ def test_masks(tmp_path, name, level):
     [
         ("b.png", CRACK, "has no mask"),
         ("a.png", CRACK[1:], "is not the size of"),
+        ("a.png", CRACK.T, "is on its side"),
         ("a.png", ~CRACK, "sound road must be black"),
         ("a.jpg", CRACK * 4, "save it as PNG"),
     ],
@@ -247,8 +274,12 @@ def test_what_is_no_set(tmp_path):
     for path in (tmp_path, tmp_path / "images" / "a.png"):
         with pytest.raises(CracklineError, match="is not a labelled set"):
             open_set(path)
-    (tmp_path / "a.json").write_text('{"shapes": [')
-    with pytest.raises(CracklineError, match=r"a\.json is damaged"):
+    for text in ('{"shapes": [', '{"shapes": ' + "[" * 100_000):
+        (tmp_path / "a.json").write_text(text)
+        with pytest.raises(CracklineError, match=r"a\.json is damaged"):
+            open_set(tmp_path)
+    os.truncate(tmp_path / "a.json", MAX_BYTES + 1)
+    with pytest.raises(CracklineError, match="larger than the limit"):
         open_set(tmp_path)
 
 

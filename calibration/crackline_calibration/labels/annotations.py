@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.images import ImageError, read_upright
+from crackline.images import ImageError, read_grey
 from crackline_calibration.labels.labelled import Picture
 from crackline_kernels.array import Array
 
+MAX_BYTES = 1_000_000_000  # Twice the whole of COCO.
 Coordinate = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 _NOT_CRACK = re.compile(r"(?<![a-z])(no|non|not|un)[^a-z]*crack")
 _Document = TypeVar("_Document")
@@ -22,6 +23,8 @@ _log = logging.getLogger(__name__)
 
 
 def _text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
     return path.read_text("utf-8-sig", "replace")
 
 
@@ -31,8 +34,8 @@ def keys_of(path: Path) -> set[str]:
         return set(msgspec.json.decode(_text(path), type=dict[str, msgspec.Raw]))
     except msgspec.ValidationError:
         return set()
-    except msgspec.DecodeError as error:
-        raise CracklineError(f"{path} is damaged: {error}") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise CracklineError(f"{path} is damaged, or is not JSON in UTF-8: {error}") from error
 
 
 def load(path: Path, kind: type[_Document], form: str) -> _Document:
@@ -83,7 +86,7 @@ class Sheet:
     def __init__(
         self, image: Path, height: int | None, width: int | None, embedded: bytes | None = None
     ) -> None:
-        self.grey = read_upright(image, embedded)
+        self.grey = read_grey(image, embedded)
         rows, columns = self.grey.shape
         if height and width and (height, width) != (rows, columns):
             raise ImageError(

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from crackline.errors import encodable
 from crackline.road import Cause, Note, Stamp
 from crackline_kernels.array import Array
 
@@ -24,7 +25,12 @@ class Missing:
 def report_missing(lines: int, cause: Cause, detail: str) -> Missing:
     """Tell the user about a fault in a file, and return its gap."""
     logging.getLogger(__name__).warning("%s. It becomes a gap.", detail)
-    return Missing(lines, cause, detail)
+    return Missing(lines, cause, encodable(detail))
+
+
+def depth_sample(frames: int) -> tuple[int, int]:
+    """Return the start and step of frames to read ahead: a dark start hides a drive's bit depth."""
+    return frames // 2, max(frames // 4, 1)
 
 
 @dataclass(frozen=True)

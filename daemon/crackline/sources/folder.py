@@ -1,19 +1,16 @@
 """A folder of consecutive frames, in natural name order."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 
 from crackline.images import GreyReader, ImageError, by_stem, list_images, read_size
-from crackline.sources import Item, Missing, report_missing
+from crackline.sources import Item, Missing, depth_sample, report_missing
+from crackline.sources.numbering import missing_before
 from crackline_kernels.array import Array
 
 SAMPLED_FILES = 50
-MAX_MISSING_FILES = 10_000
 
 
 def _usual_size(paths: list[Path]) -> tuple[int, int, bool]:
@@ -31,45 +28,24 @@ def _usual_size(paths: list[Path]) -> tuple[int, int, bool]:
     return height, width, heights[height] > 1 and inner.count(height) * 2 >= len(inner) - 1
 
 
-def _missing_before(paths: list[Path]) -> dict[Path, int]:
-    """Count the numbers skipped before each file, where the names count in even steps."""
-    forms = {path: re.sub(r"\d+", "0", path.stem.casefold()) for path in paths}
-    usual = Counter(forms.values()).most_common(1)[0][0]
-    alike = [path for path in paths if forms[path] == usual]
-    fields = zip(*(map(int, re.findall(r"\d+", path.stem)) for path in alike), strict=True)
-    # The counter is the first number that rises from each name to the next.
-    counter = next((field for field in fields if all(a < b for a, b in pairwise(field))), ())
-    steps = {path: b - a for path, (a, b) in zip(alike[1:], pairwise(counter), strict=False)}
-    unit = min(steps.values(), default=1)
-    # Times of day are uneven, and say nothing of missing frames.
-    if any(step % unit for step in steps.values()):
-        return {}
-    missing = {path: step // unit - 1 for path, step in steps.items() if step > unit}
-    for path, files in missing.items():
-        if files > MAX_MISSING_FILES:
-            raise ImageError(
-                path, f"follows a jump of over {MAX_MISSING_FILES:,} numbers; is it of this drive?"
-            )
-    return missing
-
-
 class FolderSource:
     simulated, first_line = False, 0
 
     def __init__(self, folder: Path) -> None:
-        self.description = os.fspath(folder.resolve())
+        self.description = str(folder.resolve())
         self.paths = list_images(folder)
         by_stem(self.paths)  # The same frame in two formats would count its road twice.
         self._height, self.width_px, self._even = _usual_size(self.paths)
-        self._missing = _missing_before(self.paths)
+        self._missing = missing_before(self.paths)
         files = len(self.paths) + sum(self._missing.values())
         self.expected_lines: int | None = files * self._height
         self.spans: dict[Path, range] = {}  # The lines of each file that has been read.
 
     def items(self) -> Iterator[Item]:
         reader, line = GreyReader(), 0
-        for path in self.paths[len(self.paths) // 2 :: max(len(self.paths) // 4, 1)]:
-            with suppress(ImageError):  # A drive may start in the dark, which hides its bit depth.
+        first, step = depth_sample(len(self.paths))
+        for path in self.paths[first::step]:
+            with suppress(ImageError):  # The replay reports it on reaching it.
                 reader.read(path)
         for path in self.paths:
             if files := self._missing.get(path):

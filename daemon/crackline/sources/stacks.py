@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from crackline.errors import CracklineError
-from crackline.images import GreyReader, ImageError, read_pages, read_size
-from crackline.sources import Item, report_missing
+from crackline.images import GreyReader, ImageError, count_pages, read_pages, read_size
+from crackline.sources import Item, depth_sample, report_missing
+from crackline_kernels.array import Array
 
 RAW_BUFFER_BYTES = 2**20
 
@@ -18,7 +19,9 @@ class RawSource:
     def __init__(self, path: Path, width_px: int) -> None:
         self._path, self.description, self.width_px = path, str(path.resolve()), width_px
         lines, spare = divmod(path.stat().st_size, width_px)
-        if spare or not lines:
+        if not lines + spare:
+            raise CracklineError(f"{path} is empty")
+        if spare:
             # Most likely the width is wrong, and every line after the first would be sheared.
             raise CracklineError(
                 f"{path} is {lines} lines of {width_px} bytes and {spare} over; "
@@ -35,15 +38,24 @@ class RawSource:
 
 class TiffSource:
     simulated, first_line = False, 0
-    expected_lines: int | None = None
 
     def __init__(self, path: Path) -> None:
         self._path, self.description = path, str(path.resolve())
         self._height, self.width_px = read_size(path)
+        self._pages = count_pages(path)
+        self.expected_lines: int | None = self._pages * self._height
+
+    def _read(self, reader: GreyReader, first: int, step: int) -> Iterator[Array | ImageError]:
+        for page in read_pages(self._path, first, step):
+            try:
+                yield page if isinstance(page, ImageError) else reader.to_8_bits(page, self._path)
+            except ImageError as error:
+                yield error
 
     def items(self) -> Iterator[Item]:
         reader = GreyReader()
-        for number, page in enumerate(read_pages(self._path), 1):
+        list(self._read(reader, *depth_sample(self._pages)))
+        for number, page in enumerate(self._read(reader, 0, 1), 1):
             if isinstance(page, ImageError):
                 yield report_missing(self._height, "unreadable", f"page {number} of {page}")
             elif page.shape[1] != self.width_px:
@@ -51,4 +63,4 @@ class TiffSource:
                 detail = f"page {number} of {self._path} {widths}"
                 yield report_missing(self._height, "wrong_size", detail)
             else:
-                yield reader.to_8_bits(page, self._path)
+                yield page

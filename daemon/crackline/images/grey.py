@@ -1,0 +1,62 @@
+"""Brings images of any depth to 8-bit grey."""
+
+import logging
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from crackline.images.files import ImageError, only_page, opened
+from crackline_kernels.array import Array
+
+_SENSOR_BITS, _FILE_BITS = (8, 10, 12, 14, 16), 16
+
+
+def _bits_in_use(pixels: Array) -> int:
+    sample = pixels[::7, ::3]
+    # A percentile, so that one hot pixel does not darken the rest.
+    bits = int(np.percentile(sample, 99.9)).bit_length()
+    # However dark it is, data with empty low bits was moved up to fill the file's. With only
+    # 8 bits above them, it may as well be an 8-bit image that was moved part of the way.
+    seen = int(np.bitwise_or.reduce(sample, axis=None))
+    empty_bits = (seen & -seen).bit_length() - 1
+    return _FILE_BITS if empty_bits >= 2 and bits - empty_bits > 8 else bits
+
+
+@cache
+def _say_once(folder: Path, bits: int) -> None:
+    logging.getLogger(__name__).warning(
+        "16-bit images in %s are taken to use %d bits, going by their brightest values.",
+        folder.absolute(),
+        bits,
+    )
+
+
+class GreyReader:
+    """Reads images from one camera.
+
+    A 16-bit file seldom says how many bits the sensor filled, so that is the most seen so far:
+    a dark frame then stays dark.
+    """
+
+    def __init__(self) -> None:
+        self._bits = 8
+
+    def read(self, path: Path, embedded: bytes | None = None) -> Array:
+        with opened(path, embedded) as image:
+            return self.to_8_bits(only_page(image, path), path)
+
+    def to_8_bits(self, pixels: Array, path: Path) -> Array:
+        if pixels.dtype == np.uint8:
+            return pixels
+        if int(pixels.max()) >= 2**_FILE_BITS or pixels.min() < 0:
+            raise ImageError(path, f"holds values that are negative, or beyond {_FILE_BITS} bits")
+        used = max(self._bits, _bits_in_use(pixels))
+        self._bits = min(bits for bits in _SENSOR_BITS if bits >= used)
+        if self._bits < _FILE_BITS:
+            _say_once(path.parent, self._bits)
+        return np.asarray(np.minimum(pixels >> (self._bits - 8), 255), np.uint8)
+
+
+def read_grey(path: Path, embedded: bytes | None = None) -> Array:
+    return GreyReader().read(path, embedded)
