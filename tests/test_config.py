@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import yaml
 
 from crackline.config import Config, load_config
 from crackline.errors import CracklineError
+from crackline.road import Route
 
 EXAMPLE = Path(__file__).parents[1] / "config.yaml"
 
@@ -30,21 +32,49 @@ def test_the_example_lists_every_default():
         ("workers: yes", "workers: .*integer"),
         ("detection: paper", "detection: should be a section"),
         ("workers: 1\nworkers: 2", "workers is repeated on line 2"),
-        ("workers: [", "not valid YAML"),
+        ("workers: [", "not valid YAML: line 1"),
+        ("scale:\n\talong_mm: 1", "line 2: a tab"),
+        ("workers:2", "should be a section of keys and values, not 'workers:2'"),
+        ("route:\n  name:", "route.name: needs a value"),
+        ("route: {start_m: 12:30}", "route.start_m: should be a number"),
+        ("route: {start_m: nan}", "route.start_m: .*finite"),
+        ("rating: {excluded: wet}", "rating.excluded: should be a list"),
+        ("# Straße", "not UTF-8"),
+        pytest.param("[" * 1000, "nested too deeply", id="deep"),
         ("a: &a [1]\nb: *a", "aliases"),
         ("- 1", "the file: should be a section"),
         pytest.param("#" * 200_000, "larger than the limit", id="huge"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
-    (tmp_path / "config.yaml").write_text(text)
+    (tmp_path / "config.yaml").write_text(text, "cp1252")
     with pytest.raises(CracklineError, match=message):
         load_config(tmp_path / "config.yaml")
 
 
-def test_a_serial_number_stays_as_it_was_typed(tmp_path):
-    (tmp_path / "config.yaml").write_text("camera: {serial: 0123}")
-    assert load_config(tmp_path / "config.yaml").camera.serial == "0123"
+@pytest.mark.parametrize("text", ["0123", "24001234", "1e5", "1.10", "NO", "12:30", "2027-01-02"])
+def test_text_stays_as_it_was_typed(tmp_path, text):
+    (tmp_path / "config.yaml").write_text(f"camera:\n serial: {text}\nroute:\n name: {text}")
+    config = load_config(tmp_path / "config.yaml")
+    assert config.camera.serial == config.route.name == text
+
+
+@pytest.mark.parametrize("text", ["100", "0100", "1e2", "+100."])
+def test_a_number_is_decimal(tmp_path, text):
+    (tmp_path / "config.yaml").write_text(f"route: {{start_m: {text}, rising: no}}")
+    assert load_config(tmp_path / "config.yaml").route == Route(start_m=100, rising=False)
+
+
+def test_a_path_that_no_survey_could_store_is_refused(tmp_path):
+    (folder := tmp_path / os.fsdecode("Straße".encode("cp1252"))).mkdir()
+    (folder / "config.yaml").write_text("surveys: here")
+    with pytest.raises(CracklineError, match="whose name is not UTF-8"):
+        load_config(folder / "config.yaml")
+
+
+def test_an_empty_file_gives_the_defaults(tmp_path):
+    (tmp_path / "config.yaml").touch()
+    assert load_config(tmp_path / "config.yaml") == Config()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,17 +1,18 @@
 """Reads and validates `config.yaml`."""
 
-import json
 import os
+import reprlib
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
+from yaml.reader import ReaderError
 
 from crackline.cabin.settings import DEFAULT_KEYS, EventKey
 from crackline.detection.settings import DetectionSettings
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, encodable
 from crackline.gnss.settings import GnssSettings
 from crackline.monitor.settings import MonitorSettings
 from crackline.optics import Scale
@@ -20,10 +21,10 @@ from crackline.road import Route
 from crackline.sources.camera.settings import CameraSettings
 from crackline.survey.settings import RatingSettings
 
-MAX_BYTES = 100_000
+MAX_BYTES, MAX_PROBLEMS_SHOWN = 100_000, 10
 _SECTIONS = {"route", "scale", "camera", "gnss", "recording", "rating", "zones", "monitor"}
 _SECTIONS |= {"detection", "imagery", "refined", "paper"}
-_TEXT_KEYS = {"serial", "name", "direction", "lane", "key", "token"}
+_NULLS = {"", "~", "null", "Null", "NULL"}
 _PATH_KEYS = {
     "calibration",
     "surveys",
@@ -33,11 +34,14 @@ _PATH_KEYS = {
     "source",
     "models",
 }
-_MESSAGES = {
-    "extra_forbidden": "unknown key",
-    "unexpected_keyword_argument": "unknown key",
+_UNKNOWN_KEY = {"extra_forbidden", "unexpected_keyword_argument"}
+_WANTED = {
     "model_type": "should be a section of keys and values",
     "dataclass_type": "should be a section of keys and values",
+    "tuple_type": "should be a list, as in [a, b]",
+    "float_parsing": "should be a number",
+    "int_parsing": "should be an integer",
+    "bool_parsing": "should be true or false",
 }
 
 
@@ -70,13 +74,20 @@ class Config(BaseModel):
         return keys
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML would settle silently, and aliases, which can explode."""
+class _Loader(yaml.BaseLoader):
+    """Leaves each value as it was typed, for its setting's own type to read.
+
+    YAML would make 83 of 0123, 750 of 12:30 and false of NO. It would also settle a repeated key
+    silently, and its aliases can explode.
+    """
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases (*name) are not supported")
         return super().compose_node(parent, index)
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in _NULLS else node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -84,13 +95,16 @@ class _Loader(yaml.SafeLoader):
             if str(key.value) in seen:
                 raise yaml.YAMLError(f"{key.value} is repeated on line {key.start_mark.line + 1}")
             seen.add(str(key.value))
-        for key, value in node.value:
-            # YAML would read the serial number 0123 as the octal number 83.
-            if str(key.value) in _TEXT_KEYS and value.tag.endswith((":int", ":float", ":bool")):
-                value.tag = "tag:yaml.org,2002:str"
         mapping = super().construct_mapping(node, deep)
         # A section whose lines are all commented out is no mistake.
         return {str(k): {} if v is None and k in _SECTIONS else v for k, v in mapping.items()}
+
+
+def _anchored(written: str, folder: Path) -> str:
+    path = str(folder / os.path.expanduser(written))  # noqa: PTH111 (it never raises)
+    if path != encodable(path):  # A survey stores its settings as JSON.
+        raise CracklineError(f"a setting leads to {path}, whose name is not UTF-8; rename it")
+    return path
 
 
 def _anchor_paths(section: object, folder: Path) -> None:
@@ -99,10 +113,10 @@ def _anchor_paths(section: object, folder: Path) -> None:
         for key, value in section.items():
             _anchor_paths(value, folder)
             if key in _PATH_KEYS and isinstance(value, str) and "://" not in value:
-                section[key] = folder / os.path.expanduser(value)  # noqa: PTH111 (it never raises)
+                section[key] = _anchored(value, folder)
 
 
-def _parse(path: Path) -> str:
+def _parse(path: Path) -> object:
     with path.open("rb") as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
@@ -110,28 +124,46 @@ def _parse(path: Path) -> str:
     try:
         document = yaml.load(text, _Loader)
         _anchor_paths(document, path.parent)
-        return json.dumps({} if document is None else document, default=str)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise CracklineError(f"{path} is not valid YAML: {error}") from error
+        return document or {}
+    except ReaderError:
+        cause = "it is not UTF-8 text; in Notepad, choose that encoding under Save As"
+    except yaml.MarkedYAMLError as error:
+        tab = "'\\t'" in str(error.problem)
+        cause = "a tab, where YAML takes only spaces" if tab else str(error.problem)
+        cause = f"line {error.problem_mark.line + 1}: {cause}" if error.problem_mark else cause
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except (yaml.YAMLError, ValueError) as error:
+        cause = str(error)
+    raise CracklineError(f"{path} is not valid YAML: {cause}")
 
 
 def _explain(problem: ErrorDetails) -> str:
-    key = ".".join(map(str, problem["loc"])) or "the file"
+    # A part in brackets names one of the forms that the key may take.
+    key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part)) or "the file"
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}"
-    return f"{key}: " + _MESSAGES.get(
-        problem["type"], f"{problem['msg']}, not {problem['input']!r}"
-    )
+    if problem["type"] in _UNKNOWN_KEY:
+        return f"{key}: unknown key"
+    if problem["type"] == "missing" or problem["input"] is None:
+        return f"{key}: needs a value"
+    wanted = _WANTED.get(problem["type"], problem["msg"].removeprefix("Input "))
+    return f"{key}: {wanted}, not {reprlib.repr(problem['input'])}"
+
+
+def _problems(error: ValidationError) -> str:
+    problems = list(map(_explain, error.errors()))
+    more = len(problems) - MAX_PROBLEMS_SHOWN
+    return "; ".join(problems[:MAX_PROBLEMS_SHOWN]) + f"; and {more} more" * (more > 0)
 
 
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        return Config.model_validate_json(_parse(path))
+        return Config.model_validate(_parse(path), strict=False)
     except ValidationError as error:
-        problems = map(_explain, error.errors())
-        raise CracklineError(f"{path}: {'; '.join(problems)}") from error
+        raise CracklineError(f"{path}: {_problems(error)}") from error
 
 
 def stored_config(settings_json: str) -> Config:
@@ -139,7 +171,6 @@ def stored_config(settings_json: str) -> Config:
     try:
         return Config.model_validate_json(settings_json)
     except ValidationError as error:
-        problems = "; ".join(map(_explain, error.errors()))
         raise CracklineError(
-            f"this release cannot use the survey's settings: {problems}"
+            f"this release cannot use the survey's settings: {_problems(error)}"
         ) from error
