@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from crackline.clock import Clock, ForeignClock
 from crackline.errors import CracklineError
 from crackline.gnss import receiver
-from crackline.gnss.nmea import NmeaParser, read_fixes
+from crackline.gnss.nmea import MAX_LOG_BYTES, NmeaParser, read_fixes
 from crackline.gnss.odometer import Odometer
 from crackline.gnss.settings import GnssSettings
 from crackline.messages import FrameResult
@@ -83,6 +83,28 @@ def test_junk_between_sentences_and_any_chunking_change_nothing(junk, at, size):
 )
 def test_an_invalid_sentence_gives_no_fix(text):
     assert parse(text.encode()) == []
+
+
+def test_a_log_with_binary_messages_and_a_bad_checksum_loses_one_sentence(tmp_path, caplog):
+    ubx = b"\xb5\x62\x01\x07\x04\x00$G\n\xff\x12\x34"
+    data = TRACK.replace(b"\r\n", b"\r\n" + ubx) + b"$GNRMC," + b"9" * 2_000_000
+    (tmp_path / "log").write_bytes(data + TRACK.splitlines()[0].replace(b"5000", b"5001"))
+    assert read_fixes(tmp_path / "log") == parse(TRACK)
+    assert "left out 1 sentences with a bad checksum" in caplog.text
+
+
+def test_a_speed_that_is_no_number_is_unknown():
+    (fix,) = parse(sentence("GPRMC,120000,A,5000.0,N,00800.0,E,nan,inf,010127,,,A").encode())
+    assert (fix.speed_m_s, fix.course_deg) == (None, None)
+
+
+def test_what_is_no_log_is_refused(tmp_path):
+    (tmp_path / "wide").write_text(TRACK.decode(), "utf-16")
+    (tmp_path / "huge").touch()
+    os.truncate(tmp_path / "huge", MAX_LOG_BYTES + 1)
+    for name, cause in (("wide", "in ASCII"), ("huge", "the limit"), (os.devnull, "is a device")):
+        with pytest.raises(CracklineError, match=cause):
+            read_fixes(tmp_path / name)
 
 
 def collect(gnss, count):

@@ -1,5 +1,6 @@
 """Turns NMEA bytes into fixes."""
 
+import logging
 import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, timezone
@@ -11,11 +12,13 @@ from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEATypeErro
 from crackline.errors import CracklineError
 from crackline.road import Fix
 
+MAX_LOG_BYTES = 2_000_000_000  # Two days of every sentence, at 10 Hz.
 # Searching, rather than splitting lines, passes over banners and binary messages.
 _SENTENCE = re.compile(
     rb"\$[A-OQ-Z][A-Z](?:RMC|GGA),[\x20-\x23\x25-\x29\x2b-\x7e]{10,150}\*[0-9A-Fa-f]{2}"
 )
 _LONGEST_BYTES = 160
+_ABSURD = 1e6
 _M_S_PER_KNOT = 1852 / 3600
 # RMC's mode, as the quality that GGA would give.
 _QUALITY = {"D": 2, "R": 4, "F": 5, "E": 6, "N": 0}
@@ -24,9 +27,9 @@ _UNDATED_BEFORE_NS = 365 * 86_400 * 10**9
 
 
 def _number(sentence: Any, field: str) -> Any:
-    """Fields are empty strings when the receiver has no value for them."""
+    """A field for which the receiver has no value is an empty string, or nan."""
     value = getattr(sentence, field, None)
-    return value if isinstance(value, int | float) else None
+    return value if isinstance(value, int | float) and abs(value) < _ABSURD else None
 
 
 class NmeaParser:
@@ -39,6 +42,7 @@ class NmeaParser:
         self._arrived_ns: int | None = None
         self._utc = datetime(1970, 1, 1, tzinfo=timezone.utc)
         self._given = False
+        self.damaged = 0  # Sentences with a bad checksum or a bad field.
 
     def feed(self, data: bytes, arrived_ns: int | None = None) -> Iterator[Fix]:
         """Yield the fixes that these bytes complete, timed by their arrival or else by UTC."""
@@ -48,6 +52,7 @@ class NmeaParser:
             try:
                 sentence = NMEAReader.parse(match[0] + b"\r\n")
             except (NMEAParseError, NMEAMessageError, NMEATypeError):
+                self.damaged += 1
                 continue
             if not isinstance(time_of_day := getattr(sentence, "time", None), time):
                 continue
@@ -94,13 +99,23 @@ class NmeaParser:
 
 def read_fixes(path: Path) -> list[Fix]:
     """Return a log's fixes in order of time."""
+    if path.is_char_device():  # It would never end.
+        raise CracklineError(f"{path} is a device; give a log that was saved from it")
+    if path.stat().st_size > MAX_LOG_BYTES:
+        raise CracklineError(f"{path} is larger than the limit of {MAX_LOG_BYTES:,} bytes")
     parser, fixes = NmeaParser(), list[Fix]()
     with path.open("rb") as file:
         while data := file.read(2**20):
             fixes += parser.feed(data)
     fixes += parser.finish()
+    if parser.damaged:
+        logging.getLogger(__name__).warning(
+            "%s: left out %d sentences with a bad checksum or field.", path, parser.damaged
+        )
     if not fixes:
-        raise CracklineError(f"{path} holds no valid RMC or GGA fix")
+        raise CracklineError(
+            f"{path} holds no valid RMC or GGA fix; it must be NMEA 0183, in ASCII, with checksums"
+        )
     # A log that starts between a GGA and its RMC has a first fix with no date.
     dated = [fix for fix in fixes if fix.utc_ns > _UNDATED_BEFORE_NS]
     return sorted(dated or fixes, key=lambda fix: fix.time_ns)
