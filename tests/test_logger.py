@@ -89,6 +89,14 @@ def test_bad_messages_are_counted_and_refused_and_it_carries_on(folder, logger):
     assert query(folder, "SELECT * FROM frames") == []
 
 
+def test_a_message_that_is_too_large_to_send_is_counted_and_holds_up_no_other(folder):
+    with closing(OpenSurvey(folder, Logger(folder / "socket"), STARTED)) as survey:
+        survey.outbox.send(FrameResult(0, 2000, [], [], bytes(messages.MAX_BYTES)))
+        assert (survey.outbox.refused, survey.outbox.waiting) == (1, 1)
+        with pytest.raises(CracklineError, match="larger than the limit"):
+            survey.wait()
+
+
 def test_a_service_logs_each_survey_in_its_folder_and_none_outside(folder):
     (folder / "config.yaml").write_text("surveys: s")
     with (

@@ -153,14 +153,19 @@ def message_of(note: Note) -> Body:
     return FixReceived(note) if isinstance(note, Fix) else EventOccurred(note)
 
 
+def _within_limit(data: bytes) -> bytes:
+    if len(data) > MAX_BYTES:
+        raise MessageError(f"a message is larger than the limit of {MAX_BYTES:,} bytes")
+    return data
+
+
 def encode(sequence: int, body: msgspec.Struct, survey: bytes = b"") -> bytes:
     envelope = {"version": VERSION, "sequence": sequence, "body": body, "survey": survey}
-    return msgspec.msgpack.encode(envelope)
+    return _within_limit(msgspec.msgpack.encode(envelope))
 
 
 def decode_as(kind: type[_Kind], data: bytes) -> _Kind:
-    if len(data) > MAX_BYTES:
-        raise MessageError(f"a message is larger than the limit of {MAX_BYTES:,} bytes")
+    _within_limit(data)
     try:
         version = msgspec.msgpack.decode(data, type=_Versioned).version
         if version != VERSION:

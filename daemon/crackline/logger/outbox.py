@@ -11,7 +11,7 @@ from crackline import messages
 from crackline.bus import WINDOW_MESSAGES, Link
 from crackline.clock import Clock, boot_id
 from crackline.logger.child import Logger
-from crackline.messages import Body
+from crackline.messages import Body, MessageError
 from crackline.survey.spool import Custody, Spool
 
 POLL_MS = 10
@@ -39,7 +39,7 @@ class Outbox:
         self._changed, self._closing = threading.Condition(), False
         self._spooled_s = time.monotonic()
         self.clock: Clock | None = None  # While it is set, signs of life are recorded.
-        self.silent_s, self.refused = 0.0, 0
+        self.silent_s, self._refused, self._oversized = 0.0, 0, 0
         self.problem: str | None = None  # Why the logger cannot take messages for now.
         self.refusal: str | None = None  # Why it turned one down for good.
         self.spool_problem: str | None = None
@@ -51,6 +51,10 @@ class Outbox:
         return len(self._waiting)
 
     @property
+    def refused(self) -> int:
+        return self._refused + self._oversized
+
+    @property
     def unsaved(self) -> str | None:
         """Why messages are reaching neither the spool nor the survey, if they are not."""
         if self._unspooled and time.monotonic() - self._spooled_s > STALLED_S:
@@ -59,9 +63,18 @@ class Outbox:
 
     def send(self, body: Body) -> None:
         with self._changed:
+            try:
+                data = messages.encode(self._sequence + 1, body, self._survey)
+            except MessageError as error:  # Unread, it would go unacknowledged for ever.
+                self._oversized += 1
+                self._give_up(str(error))
+                return
             self._sequence += 1
-            self._unspooled[self._sequence] = messages.encode(self._sequence, body, self._survey)
-            self._waiting[self._sequence] = None
+            self._unspooled[self._sequence], self._waiting[self._sequence] = data, None
+
+    def _give_up(self, refusal: str) -> None:
+        _log.error("The logger refused a message: %s", refusal)
+        self.refusal = refusal
 
     def wait(self, most_waiting: int, patience_s: float) -> bool:
         """Return whether the logger has committed all but so many messages in time."""
@@ -134,12 +147,11 @@ class Outbox:
             if not (answer := self._link.reply(0 if n else POLL_MS)):
                 break
             sequence, reply = answer
-            self.refused, self.problem = reply.refused, reply.error if reply.retry else None
+            self._refused, self.problem = reply.refused, reply.error if reply.retry else None
             if not reply.retry and sequence in self._waiting and sequence not in settled:
                 settled.append(sequence)
                 if reply.error:
-                    _log.error("The logger refused a message: %s", reply.error)
-                    self.refusal = reply.error
+                    self._give_up(reply.error)
         with self._changed:
             for sequence in settled:
                 del self._waiting[sequence]
