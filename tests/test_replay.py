@@ -1,6 +1,7 @@
 """`demo`, `replay` and `status`, as processes."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -19,8 +20,10 @@ from helpers import (
     frames_of,
     query,
     save_frames,
+    sound_road,
     survey_of,
     wait_until,
+    with_crack,
 )
 
 
@@ -72,6 +75,24 @@ def test_bad_frames_become_gaps_and_the_rest_is_kept(drive, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("width_px", "mm_per_px"), [(2048, 2), (4096, 1), (8192, 0.5)])
+def test_a_sensor_of_any_usual_width_is_read_to_its_edge(tmp_path, width_px, mm_per_px):
+    road = np.tile(sound_road(600, 512), width_px // 512)
+    with_crack(road, (width_px - 100, 50), (width_px - 100, 550))
+    options = ("--survey", tmp_path / "survey", "--mm-per-px", mm_per_px)
+    summary = crackline_json("replay", save_frames(tmp_path / "road", road), *options)
+    assert summary["inspected_m"] == pytest.approx(0.6 * mm_per_px)
+    assert summary["crack_length_m"] == pytest.approx(0.5 * mm_per_px, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["Straße é".encode(), "Straße é".encode("cp1252")])
+def test_a_path_may_have_accents_in_any_encoding(tmp_path, name):
+    drive = save_frames(tmp_path / os.fsdecode(name), sound_road(800), 200)
+    (drive / "frame1.pgm").unlink()
+    summary = crackline_json("replay", drive, "--survey", drive / "survey")
+    assert summary["gap_m_by_cause"] == {"missing": 0.2}
+
+
 def test_an_existing_survey_is_left_alone(drive, tmp_path):
     (tmp_path / "survey.sqlite").write_text("mine")
     result = crackline("replay", drive, "--survey", tmp_path, code=1)
@@ -88,6 +109,8 @@ def test_an_existing_survey_is_left_alone(drive, tmp_path):
         (["--mm-per-px", "nan"], 2, "nan is not from 0.25 to 8"),
         (["--config", "absent.yaml"], 1, "absent.yaml: No such file"),
         (["--masks", "a drive"], 1, "also an input"),
+        (["--masks", "a drive/frame0.pgm"], 1, "is not a folder"),
+        (["--survey", "a drive"], 1, "is also the source"),
         (["--survey", "a drive/frame0.pgm/x"], 1, "cannot write the survey"),
     ],
 )

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from enum import Enum
@@ -98,7 +98,10 @@ def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
         if folder.resolve() in taken:
             raise CracklineError(f"{folder} is also an input or output folder; give another")
         taken.add(folder.resolve())
-        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):  # Better now than after the work.
+            raise CracklineError(f"{folder} is not a folder that can be written to")
 
 
 @contextmanager

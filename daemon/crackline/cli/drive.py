@@ -96,6 +96,8 @@ def replay(
     from_m = number(from_m, 0, MAX_CHAINAGE_M, "--from")
     to_m = math.inf if to_m is None else number(to_m, from_m, MAX_CHAINAGE_M, "--to")
     settings, road = configure(config, method, mm_per_px), open_source(source, width)
+    if survey.resolve() == source.resolve():  # A folder of frames would then pass for a survey.
+        raise CracklineError(f"{survey} is also the source; give the survey a folder of its own")
     if isinstance(road, FolderSource):
         refuse_overwriting(road.paths, masks)
     elif masks:

@@ -60,7 +60,10 @@ def open_source(path: Path, width_px: int | None) -> Source:
     if path.suffix.lower() in SUFFIXES:
         return TiffSource(path)
     if width_px is None:
-        raise CracklineError(f"if {path} holds raw 8-bit lines, give their --width")
+        raise CracklineError(
+            f"{path} is not a survey's folder, a folder of frames, a segment or a TIFF; "
+            "if it holds raw 8-bit lines, give their --width"
+        )
     return RawSource(path, width_px)
 
 
