@@ -107,6 +107,8 @@ def test_its_own_page_can(rig):
             "200 characters",
         ),
         pytest.param("/command", "x" * 20_000, 413, "16384", id="huge"),
+        pytest.param("/command", '{"a":' + "[" * 16_000, 400, "", id="deep"),
+        pytest.param("/" + "x" * 9000, None, 400, "8190", id="long"),
     ],
 )
 def test_a_bad_request_is_refused_with_its_cause(rig, path, body, status, message):

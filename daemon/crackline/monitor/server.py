@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import gc
+import logging
 import socket
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
@@ -11,11 +12,13 @@ from threading import Event
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 from aiohttp.typedefs import Handler
 
 from crackline import bus
 from crackline.cabin.commands import PATIENCE_S, Command
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, encodable
 from crackline.monitor.amending import Amendment, amend
 from crackline.monitor.archive import Archive
 from crackline.monitor.guard import add_headers, guard
@@ -44,8 +47,13 @@ def _json(value: object) -> web.Response:
 async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except (CracklineError, OSError, msgspec.DecodeError, UnicodeError) as error:
-        raise web.HTTPBadRequest(text=str(error).encode(errors="replace").decode()) from error
+    except (CracklineError, OSError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise web.HTTPBadRequest(text=encodable(str(error))) from error
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A request that is too long or is not HTTP has been told so, and calls for no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 class _Routes:
@@ -196,4 +204,5 @@ def serve(
             await asyncio.sleep(POLL_S)
         await runner.cleanup()
 
+    server_logger.addFilter(_is_our_fault)
     asyncio.run(run())
