@@ -7,6 +7,7 @@ import atexit
 import gc
 import logging
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -66,7 +67,12 @@ def main() -> None:
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     logging.basicConfig(format="crackline: %(message)s")
+    # As stderr does, so that no path or route's name is beyond the locale's encoding.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="crackline")
     except (CracklineError, OSError) as error:
         sys.exit(f"crackline: {explained(error)}")
+    except MemoryError:
+        sys.exit("crackline: out of memory; try smaller images or frames, or fewer `workers`")
