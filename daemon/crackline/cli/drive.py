@@ -87,7 +87,8 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Survey recorded frames as one continuous road."""
-    from crackline.cli.replaying import Playback, Replay, open_source, settings_for, write_masks
+    from crackline.cli.opening import open_source, settings_for
+    from crackline.cli.replaying import Playback, Replay, write_masks
     from crackline.road import MAX_CHAINAGE_M
     from crackline.sources.folder import FolderSource
 
@@ -127,7 +128,7 @@ def bench(
 ) -> None:
     """Time each stage of detection, beside two baselines."""
     from crackline.benchmark.report import measure
-    from crackline.cli.replaying import open_source, settings_for
+    from crackline.cli.opening import open_source, settings_for
     from crackline.detection.backend import choose_backend
     from crackline.pipeline import default_workers
     from crackline.simulation import SimulatedRoad

@@ -1,4 +1,4 @@
-"""Works out what a replay's source is, and how to play it."""
+"""Plays a recorded or simulated source into a new survey."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -20,70 +20,20 @@ from crackline.drawing import fragment_mask
 from crackline.errors import CracklineError
 from crackline.gnss.nmea import read_fixes
 from crackline.gnss.odometer import track_lines
-from crackline.images import SUFFIXES, write_png
+from crackline.images import write_png
 from crackline.logger.child import logger_for
 from crackline.logger.client import OpenSurvey
 from crackline.messages import Outcome
 from crackline.optics import Scale
 from crackline.pipeline import Mode
 from crackline.recording.reader import RecordingSource
-from crackline.road import Fix, Route, Stamp
+from crackline.road import Fix, Stamp
 from crackline.sources import Item, Source, lines_in, playback
 from crackline.sources.folder import FolderSource
-from crackline.sources.stacks import RawSource, TiffSource
-from crackline.survey.database import FILE_NAME, SCAN_FOLDER, reading, refuse_existing
+from crackline.survey.database import reading, refuse_existing
 from crackline.survey.reader import fragments_on, span_of
 
 LATE_LOG_NS = 600 * 10**9  # How long after a recording a log may have been started.
-
-
-def _span(survey: Path) -> range | None:
-    try:
-        with reading(survey) as database:
-            return span_of(database)
-    except CracklineError:
-        return None  # Segments describe themselves, so they outlive their database.
-
-
-def open_source(path: Path, width_px: int | None) -> Source:
-    path.stat()  # Names a path that is not there.
-    if path.is_dir():
-        if segments := sorted((path / SCAN_FOLDER).glob("[!.]*.mcap")):
-            return RecordingSource(segments, str(path.resolve()), _span(path))
-        if segments := sorted(path.glob("[!.]*.mcap")):
-            return RecordingSource(segments, str(path.resolve()))
-        if (path / FILE_NAME).exists():
-            raise CracklineError(f"the survey {path} has no recording to replay")
-        return FolderSource(path)
-    if path.suffix.lower() == ".mcap":
-        return RecordingSource([path], str(path.resolve()))
-    if path.suffix.lower() in SUFFIXES:
-        return TiffSource(path)
-    if width_px is None:
-        raise CracklineError(
-            f"{path} is not a survey's folder, a folder of frames, a segment or a TIFF; "
-            "if it holds raw 8-bit lines, give their --width"
-        )
-    return RawSource(path, width_px)
-
-
-def settings_for(source: Source, config: Config, own_scale: bool) -> tuple[Config, Calibration]:
-    """A recording brings its vehicle's geometry, unless the user gives a scale or a calibration."""
-    calibration = Calibration.load(config.calibration)
-    if not isinstance(source, RecordingSource):
-        return config, calibration
-    was = source.header.survey
-    gnss = replace(
-        config.gnss, antenna_ahead_m=was.antenna_ahead_m, antenna_right_m=was.antenna_right_m
-    )
-    changes: dict[str, object] = {"frame_lines": source.header.frame_lines, "gnss": gnss}
-    if config.route == Route():
-        changes["route"] = was.route
-    if not own_scale:
-        changes["scale"] = Scale(was.across_mm, was.along_mm)
-        if not config.calibration and was.calibration_json:
-            calibration = Calibration.decode(was.calibration_json, source.description)
-    return config.model_copy(update=changes), calibration
 
 
 @dataclass(frozen=True)
