@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +10,6 @@ from datetime import datetime
 from enum import Enum
 from itertools import count
 from pathlib import Path
-from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -129,37 +127,3 @@ def needing_extra(extra: str, work: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         install = f"in a checkout, run: pip install '.[{extra}]'"
         raise CracklineError(f"{work} needs {error.name}; {install}") from error
-
-
-class Quit(Event):
-    """Ends the command. Setting it sets `stop` too, which ends only the survey in hand."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.stop = Event()
-
-    def set(self) -> None:
-        super().set()
-        self.stop.set()
-
-    def next_survey(self) -> Event:
-        self.stop = Event()
-        if self.is_set():
-            self.stop.set()
-        return self.stop
-
-
-def stop_with_input(stop: Event) -> None:
-    """A child's input ends when its parent does, however that dies."""
-
-    def wait() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        stop.set()
-
-    Thread(target=wait, daemon=True).start()
-
-
-def stop_on_signal(stop: Event) -> None:
-    """Have Ctrl-C or SIGTERM set an event, so that work in hand can be finished."""
-    for kind in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(kind, lambda *_: stop.set())

@@ -10,9 +10,10 @@ from threading import Event
 
 from crackline.cabin.console import Vehicle
 from crackline.calibration import Calibration
-from crackline.cli.common import Quit, progress, stop_on_signal
+from crackline.cli.common import progress
 from crackline.cli.crew import Crew
 from crackline.cli.monitoring import cabin_for
+from crackline.cli.stopping import Quit, stop_on_signal
 from crackline.cli.surveying import Drive, drive_survey
 from crackline.clock import Clock
 from crackline.config import Config

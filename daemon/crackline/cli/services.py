@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, configure, stop_on_signal, stop_with_input
+from crackline.cli.common import ConfigOption, configure
+from crackline.cli.stopping import stop_on_signal, stop_with_input
 
 MONITOR_NICENESS = 5  # Below acquisition.
 

@@ -15,9 +15,10 @@ from crackline.cabin import commands
 from crackline.cabin.console import NOTICE_S, Console, Order
 from crackline.cabin.feed import Alert
 from crackline.cli.checking import check_vehicle, show_camera
-from crackline.cli.common import Quit, new_survey_folder
+from crackline.cli.common import new_survey_folder
 from crackline.cli.crew import Crew
 from crackline.cli.settling import Settler, unsettled_in
+from crackline.cli.stopping import Quit
 from crackline.cli.surveying import Drive, drive_survey
 from crackline.doctor import last_report
 from crackline.errors import CracklineError

@@ -15,8 +15,8 @@ from crackline.cli.common import (
     ConfigOption,
     JsonOption,
     configure,
-    stop_on_signal,
 )
+from crackline.cli.stopping import stop_on_signal
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:

@@ -9,11 +9,10 @@ from crackline.cli.common import (
     ConfigOption,
     JsonOption,
     NewSurveyOption,
-    Quit,
     configure,
     number,
-    stop_on_signal,
 )
+from crackline.cli.stopping import Quit, stop_on_signal
 from crackline.cli.surveys import print_summary
 from crackline.errors import CracklineError
 
