@@ -49,6 +49,8 @@ def test_detect_names_bad_images_and_does_the_rest(labelled, tmp_path):
 def test_detect_overwrites_no_input_and_no_other_result(labelled, tmp_path):
     images = labelled / "images"
     assert "also an input" in crackline("detect", images, "--masks", images, code=1).stderr
+    labels = crackline("detect", images, "--masks", labelled / "masks", code=1)
+    assert "holds these images' labels" in labels.stderr
     clash = crackline("detect", images, labelled / "masks", "--masks", tmp_path, code=1)
     assert "share a name" in clash.stderr
 

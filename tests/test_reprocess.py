@@ -341,7 +341,7 @@ def test_a_killed_worker_costs_nothing_and_few_jobs_are_queued(made, original, d
 def test_a_missing_extra_gets_the_install_command():
     without_dask = partial(exec, "import sys; sys.modules['dask'] = None")
     run = crackline("reprocess", "a", "--out", "b", code=1, first=without_dask)
-    assert run.stderr.endswith("pip install '.[reprocess]'\n")
+    assert run.stderr.endswith("pip install 'crackline[reprocess]'\n")
 
 
 def test_a_reviewer_s_edits_hold_for_the_new_model(original, reprocess):

@@ -23,5 +23,5 @@ grep -q '"cracks": [1-9]' summary.json
 crackline export replayed --out delivery
 crackline bench --frames 1
 # A missing extra must say how to install it.
-{ crackline train demo --out model 2>&1 || true; } | grep -F "[train]'"
+{ crackline train demo --out model 2>&1 || true; } | grep -F "pip install 'crackline[train]'"
 echo "The installed package works on $(python --version)."

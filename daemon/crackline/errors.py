@@ -1,5 +1,8 @@
 """The error that users see as a message, without a traceback."""
 
+import shlex
+import sys
+
 
 class CracklineError(Exception):
     """Something that the user can put right. The text names the cause."""
@@ -17,6 +20,11 @@ def explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
+
+
+def install_command(extra: str) -> str:
+    """With crackline installed, pip fetches only what the extra adds."""
+    return shlex.join([sys.executable, "-m", "pip", "install", f"crackline[{extra}]"])
 
 
 def encodable(text: str) -> str:

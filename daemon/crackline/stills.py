@@ -29,7 +29,7 @@ def _describe(inspection: Inspection, height: int) -> str:
 def _inspect(path: Path, detector: Detector, masks: Path | None, overlays: Path | None) -> str:
     grey = read_grey(path)
     try:
-        detector.check_width(grey.shape[1])
+        detector.check_shape(grey.shape)
         inspection = detector.inspect(Frame(0, len(grey), grey))
     except CracklineError as error:
         raise ImageError(path, str(error)) from error

@@ -24,7 +24,7 @@ def with_detectors(
             detectors[item.scale] = backend.detector(*optics)
         picture, detector = item.read(), detectors[item.scale]
         try:
-            detector.check_width(picture.grey.shape[1])
+            detector.check_shape(picture.grey.shape)
         except CracklineError as error:
             raise CracklineError(f"{item.name}: {error}") from error
         yield picture, detector

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, install_command
 
 if TYPE_CHECKING:
     from crackline.config import Config
@@ -92,7 +92,10 @@ def new_survey_folder(parent: Path, kind: str) -> Path:
 def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
     """Outputs take their input's stem, so they need folders of their own."""
     taken = {parent.resolve() for parent in {image.parent for image in images}}
+    labels = {parent.with_name("masks") for parent in taken if parent.name == "images"}
     for folder in filter(None, folders):
+        if folder.resolve() in labels and folder.exists() and any(folder.iterdir()):
+            raise CracklineError(f"{folder} holds these images' labels; give another folder")
         if folder.resolve() in taken:
             raise CracklineError(f"{folder} is also an input or output folder; give another")
         taken.add(folder.resolve())
@@ -125,5 +128,4 @@ def needing_extra(extra: str, work: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        install = f"in a checkout, run: pip install '.[{extra}]'"
-        raise CracklineError(f"{work} needs {error.name}; {install}") from error
+        raise CracklineError(f"{work} needs {error.name}; run: {install_command(extra)}") from error

@@ -12,7 +12,7 @@ from crackline.detection.models import Design, Models, model_path
 from crackline.detection.networks import GPU_BATCH_PX, Network, OnnxNetwork
 from crackline.detection.selfcheck import disagreement
 from crackline.detection.settings import DetectionSettings
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, install_command
 from crackline.optics import FlatField, Scale
 from crackline_kernels.cpu import CpuDevice
 from crackline_kernels.cuda import CudaDevice
@@ -56,7 +56,7 @@ def gpu_absence() -> str | None:
     try:
         devices = import_module("cupy").cuda.runtime.getDeviceCount()
     except ImportError as error:
-        return f"CuPy cannot be imported ({error}); install the gpu extra"
+        return f"CuPy cannot be imported ({error}); run: {install_command('gpu')}"
     except RuntimeError as error:
         return f"CUDA is not available ({error})"
     return None if devices else "CUDA finds no GPU"

@@ -118,18 +118,18 @@ class Detector:
         """How many of each neighbour's lines a frame needs."""
         return math.ceil(self.method.margin_mm / self.scale.along_mm)
 
-    def check_width(self, width_px: int) -> None:
-        """Refuse lines that the calibration was not made for."""
-        if others := self._calibrated_px - {width_px}:
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        """Refuse too much road, and lines that the calibration was not made for."""
+        if others := self._calibrated_px - {shape[1]}:
             raise CracklineError(
-                f"the lines are {width_px} px wide, but the calibration is for {others.pop()}"
+                f"the lines are {shape[1]} px wide, but the calibration is for {others.pop()}"
             )
+        _check_size(shape, self.scale)
 
     def prepare(self, frame_lines: int, width_px: int) -> None:
         """Refuse frames that cannot work, and size buffers and engines before the road starts."""
         shape = (frame_lines + 2 * self.margin_lines, width_px)
-        self.check_width(width_px)
-        _check_size(shape, self.scale)
+        self.check_shape(shape)
         pixels = np.random.default_rng(0).integers(96, 160, shape, np.uint8)
         # A crack, so that the code that traces and measures one is compiled by then too.
         left = width_px // 2

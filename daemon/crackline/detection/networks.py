@@ -30,7 +30,7 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Each core has a frame of its own.
         options.enable_mem_pattern = False  # It would keep a plan for every size of batch.
-        options.log_severity_level = 3
+        options.log_severity_level = 4  # Errors are raised, so they need no logging.
         providers = ["CPUExecutionProvider"]
         gpu = "CUDAExecutionProvider"
         on_gpu = isinstance(device, CudaDevice) and gpu in onnxruntime.get_available_providers()
@@ -40,8 +40,13 @@ class OnnxNetwork:
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise CracklineError(f"{path} cannot be loaded: {error}") from error
-        self._device, self.batch_px = device, GPU_BATCH_PX if on_gpu else CPU_BATCH_PX
+        self._path, self._device = path, device
+        self.batch_px = GPU_BATCH_PX if on_gpu else CPU_BATCH_PX
 
     def run(self, *inputs: Array) -> Array:
         feeds = dict(zip(INPUTS, map(self._device.download, inputs), strict=False))
-        return self._device.upload(self._session.run(None, feeds)[0])
+        try:
+            outputs = self._session.run(None, feeds)
+        except Exception as error:  # Mostly for want of memory.
+            raise CracklineError(f"{self._path} cannot be run: {error}") from error
+        return self._device.upload(outputs[0])
