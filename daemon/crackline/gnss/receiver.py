@@ -88,6 +88,12 @@ class Receiver:
         fresh = fix and time.monotonic_ns() - fix.time_ns <= STALE_S * 1e9
         return self._on_clock(fix) if fix and fresh else None
 
+    def await_fix(self, patience_s: float) -> Fix | None:
+        deadline_s = time.monotonic() + patience_s
+        while not self.current() and time.monotonic() < deadline_s:
+            time.sleep(POLL_S / 10)
+        return self.current()
+
     def _on_clock(self, fix: Fix) -> Fix:
         return replace(fix, time_ns=fix.time_ns + self._clock.offset_ns)
 
