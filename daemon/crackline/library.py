@@ -1,0 +1,61 @@
+"""The detector for other programs: an image in, polylines with widths out.
+
+It finds what `crackline detect` does. `examples/library.py` shows it in use.
+"""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from crackline.calibration import Calibration
+from crackline.config import load_config
+from crackline.detection.backend import choose_backend
+from crackline.errors import CracklineError
+from crackline.images import read_grey
+from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX, Scale
+from crackline.pieces import Crack, cracks_of
+from crackline.road import Frame, Gap
+from crackline_kernels.array import Array
+
+__all__ = ["Crack", "CrackFinder", "CracklineError", "Findings", "Gap"]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Places are in millimetres from the image's top left corner: x along a row, y down.
+
+    `gaps` are rows that show no pavement. Nothing is known of cracks there.
+    """
+
+    cracks: list[Crack]
+    gaps: list[Gap]
+
+
+class CrackFinder:
+    """It is slow to make and quick to use again. Give each thread its own."""
+
+    def __init__(
+        self, mm_per_px: float | None = None, config: str | PathLike[str] | None = None
+    ) -> None:
+        """`config` is a file like `config.yaml`. Without `mm_per_px` it gives the scale too."""
+        settings = load_config(None if config is None else Path(config))
+        if mm_per_px is not None and settings.calibration:
+            raise CracklineError("the calibration gives the scale, so leave out mm_per_px")
+        if mm_per_px is not None and not MIN_MM_PER_PX <= mm_per_px <= MAX_MM_PER_PX:
+            raise CracklineError(f"mm_per_px must be from {MIN_MM_PER_PX} to {MAX_MM_PER_PX}")
+        calibration = Calibration.load(settings.calibration)
+        scale = Scale(mm_per_px, mm_per_px) if mm_per_px else calibration.scale(settings.scale)
+        self._detector = choose_backend(settings.detection).detector(scale, calibration.flat_field)
+
+    def find(self, image: str | PathLike[str] | Array) -> Findings:
+        """Inspect an image file, or an array of 8-bit grey rows."""
+        grey = image if isinstance(image, np.ndarray) else read_grey(Path(image))
+        if grey.dtype != np.uint8 or grey.ndim != 2 or not grey.size:
+            raise CracklineError(
+                f"an image is a 2-D uint8 array with pixels, not {grey.dtype} of shape {grey.shape}"
+            )
+        self._detector.check_width(grey.shape[1])
+        inspection = self._detector.inspect(Frame(0, len(grey), np.ascontiguousarray(grey)))
+        return Findings(cracks_of(inspection.fragments), inspection.gaps)
