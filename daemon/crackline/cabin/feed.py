@@ -42,6 +42,17 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """What one frame holds of a crack. Its place is that of a point in its middle."""
+
+    chainage_m: float
+    across_m: float  # From the image's left edge.
+    length_m: float
+    width_mm: float
+    severity: int
+
+
+@dataclass(frozen=True)
 class Mark:
     line: int
     kind: str
@@ -107,9 +118,11 @@ class Likely(msgspec.Struct, tag="likely"):
 
 
 class Overlay(msgspec.Struct, tag="overlay"):
-    """A block is line, column, lines, columns."""
+    """An inspected frame. A block is line, column, lines, columns."""
 
     first_line: int
+    lines: int
+    cracks: list[Sighting]
     outlines: list[Outline]
     blocks: list[list[float]]
     gaps: list[Gap]
@@ -120,10 +133,7 @@ class CloseUp(msgspec.Struct, tag="close_up"):
     column: int
     jpeg: bytes
     outlines: list[Outline]
-    chainage_m: float
-    length_m: float
-    width_mm: float
-    severity: int
+    crack: Sighting
 
 
 class SetUpPicture(msgspec.Struct, tag="set_up"):

@@ -1,18 +1,18 @@
 """Publishes previews, overlays and close-ups. Nothing is made for them while nobody watches."""
 
 import time
-from collections import defaultdict
 
 import numpy as np
 
 from crackline.bus import Publisher
-from crackline.cabin.feed import CloseUp, Likely, Overlay, Preview
+from crackline.cabin.feed import CloseUp, Likely, Overlay, Preview, Sighting
 from crackline.cabin.journey import Journey
 from crackline.cabin.optical import Optics
 from crackline.cabin.outlines import jpeg_of, outline_of, shrunk
 from crackline.detection.detector import Inspection
 from crackline.optics import Scale
-from crackline.road import Fragment, Frame
+from crackline.pieces import Crack, cracks_of
+from crackline.road import Frame
 from crackline.survey.settings import RatingSettings
 from crackline_kernels.array import Array
 
@@ -21,10 +21,6 @@ OVERLAY_VERTEX_STEP = 3
 CLOSE_UP_LINES, CLOSE_UP_PX = 560, 400
 NOTABLE_MM = 300
 HOLD_S, WORSE_BY = 4.0, 2.0  # Only a much worse crack replaces a close-up sooner.
-
-
-def _area_mm2(fragments: list[Fragment]) -> float:
-    return float(sum(each.length_mm * each.vertices[:, 2].mean() for each in fragments))
 
 
 class Pictures:
@@ -64,34 +60,37 @@ class Pictures:
             outline_of(fragment, self._scale, self._rating, OVERLAY_VERTEX_STEP)
             for fragment in inspection.fragments
         ]
-        blocks = self._blocks(inspection.selected_mm)
-        self._publisher.publish(Overlay(frame.first_line, outlines, blocks, inspection.gaps))
-        self._offer_close_up(frame, inspection.fragments)
+        cracks = cracks_of(inspection.fragments)
+        sightings, blocks = list(map(self._sighting, cracks)), self._blocks(inspection.selected_mm)
+        self._publisher.publish(
+            Overlay(frame.first_line, frame.lines, sightings, outlines, blocks, inspection.gaps)
+        )
+        if notable := [crack for crack in cracks if crack.length_mm >= NOTABLE_MM]:
+            self._offer_close_up(frame, max(notable, key=lambda crack: crack.area_mm2))
 
-    def _offer_close_up(self, frame: Frame, fragments: list[Fragment]) -> None:
-        pieces = defaultdict(list)
-        for fragment in fragments:
-            pieces[fragment.piece].append(fragment)
-        long = [p for p in pieces.values() if sum(each.length_mm for each in p) >= NOTABLE_MM]
-        crack = max(long, key=_area_mm2, default=[])
-        area_mm2, held = _area_mm2(crack), time.monotonic() - self._held_s < HOLD_S
-        if not crack or (held and area_mm2 < WORSE_BY * self._held_mm2):
+    def _sighting(self, crack: Crack) -> Sighting:
+        (x_mm, y_mm), width_mm = crack.middle_mm.tolist(), crack.mean_width_mm
+        return Sighting(
+            round(self._journey.chainage.at_m(y_mm), 3),
+            round(x_mm / 1000, 3),
+            round(crack.length_mm / 1000, 3),
+            round(width_mm, 1),
+            self._rating.severity_of(width_mm),
+        )
+
+    def _offer_close_up(self, frame: Frame, crack: Crack) -> None:
+        held = time.monotonic() - self._held_s < HOLD_S
+        if held and crack.area_mm2 < WORSE_BY * self._held_mm2:
             return
-        self._held_s, self._held_mm2 = time.monotonic(), area_mm2
-        vertices = max(crack, key=lambda each: _area_mm2([each])).vertices
-        middle = vertices[len(vertices) // 2]
-        centre = self._scale.to_pixels(middle[None, :2], frame.top_line)[0, ::-1]
+        self._held_s, self._held_mm2 = time.monotonic(), crack.area_mm2
+        centre = self._scale.to_pixels(crack.middle_mm[None], frame.top_line)[0, ::-1]
         size = np.minimum((CLOSE_UP_LINES, CLOSE_UP_PX), frame.pixels.shape)
         row, column = np.clip(centre - size / 2, 0, frame.pixels.shape - size).astype(int).tolist()
-        length_mm = sum(each.length_mm for each in crack)
         self.close_up = CloseUp(
             frame.top_line + row,
             column,
             jpeg_of(frame.pixels[row : row + size[0], column : column + size[1]]),
-            [outline_of(each, self._scale, self._rating) for each in crack],
-            self._journey.chainage.at_m(middle[1]),
-            length_mm / 1000,
-            area_mm2 / length_mm,
-            self._rating.severity_of(area_mm2 / length_mm),
+            [outline_of(each, self._scale, self._rating) for each in crack.fragments],
+            self._sighting(crack),
         )
         self._publisher.publish(self.close_up)

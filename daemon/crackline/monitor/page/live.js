@@ -119,9 +119,10 @@ function drawCloseUp() {
 function showCloseUp(next) {
   closeUp?.image.close();
   closeUp = next;
-  $("close-up-caption").replaceChildren(...(next ? [
-    element("i", `swatch ${SEVERITIES[next.severity]}`),
-    `${number(next.width_mm, 1)} mm × ${number(next.length_m, 1)} m at ${number(next.chainage_m)} m`,
+  const crack = next?.crack;
+  $("close-up-caption").replaceChildren(...(crack ? [
+    element("i", `swatch ${SEVERITIES[crack.severity]}`),
+    `${number(crack.width_mm, 1)} mm × ${number(crack.length_m, 1)} m at ${number(crack.chainage_m)} m`,
   ] : []));
   drawCloseUp();
 }
