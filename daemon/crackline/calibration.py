@@ -7,10 +7,12 @@ import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
+from crackline.folders import write_whole
 from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX, FlatField, LensScale, Scale
 from crackline_kernels.array import Array
 
 FORMAT_VERSION = 1
+MAX_BYTES = 10_000_000  # A line of 16,384 pixels takes 0.2 MB.
 # The ranges of a racer's frequency converter.
 MAX_DIVIDER, MAX_MULTIPLIER = 128, 32
 
@@ -72,7 +74,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     f"this release reads {FORMAT_VERSION}"
                 )
             return msgspec.json.decode(text, type=cls)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise CracklineError(f"{origin} is not a valid calibration: {error}") from error
 
     @classmethod
@@ -82,15 +84,19 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def load(cls, path: Path | None) -> "Calibration":
-        return cls.decode(path.read_text("utf-8-sig", "replace"), path) if path else cls()
+        if path is None:
+            return cls()
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+        return cls.decode(data.decode("utf-8-sig", "replace"), path)
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
     def save(self, path: Path) -> None:
-        partial = path.with_name(f"{path.name}.partial")
-        partial.write_text(self.encode() + "\n")
-        partial.replace(path)
+        write_whole(path, f"{self.encode()}\n".encode())
 
     @property
     def converter(self) -> Converter:

@@ -1,26 +1,16 @@
 """`crackline calibrate`."""
 
-import json
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.common import (
-    ConfigOption,
-    Method,
-    ScaleOption,
-    configure,
-    needing_extra,
-    number,
-    progress,
-)
+from crackline.cli.common import ConfigOption, configure, number
+from crackline.cli.refitting import threshold
 from crackline.errors import CracklineError
 
 if TYPE_CHECKING:
     from crackline_calibration.fit import Fit
-    from crackline_calibration.labels import Labelled
 
 app = typer.Typer(help="Fit crackline to a vehicle's camera and encoder.", no_args_is_help=True)
 OutOption = Annotated[
@@ -41,6 +31,7 @@ def _store(fit: "Fit", part: str, out: Path | None, config: Path | None) -> None
     path = out or configured or Path("calibration.json")
     calibration = Calibration.load(path if path.exists() else None)
     picture = path.with_name(f"{path.stem}-{part.replace('_', '-')}.png")
+    path.parent.mkdir(parents=True, exist_ok=True)
     fit.picture.savefig(picture)
     print(f"{fit.report}\nCheck the picture {picture}.")
     if fit.refusal:
@@ -99,30 +90,6 @@ def scale(
     _store(fit_lens(read_grey(image), spacing_mm), "lens", out, config)
 
 
-def _pulses(run: str) -> float:
-    from crackline.calibration import Calibration
-    from crackline.survey.database import reading
-    from crackline.survey.reader import span_of, summarise
-
-    if not Path(run).is_dir():
-        return number(run, 1, 1e12, "RUN", "a survey or a number of pulses")
-    with reading(Path(run)) as database:
-        summary, query = summarise(database), "SELECT calibration_json, settings_json FROM survey"
-        stored, settings = database.execute(query).fetchone()
-        counted = summary.source.startswith("camera") and not summary.simulated
-        if not (
-            counted
-            and json.loads(settings)["camera"]["trigger"] == "encoder"
-            and summary.distance_m
-        ):
-            raise CracklineError(f"{run} is not a run on which the camera counted encoder pulses")
-        if summary.estimated_m or summary.outcome != "complete":
-            raise CracklineError(
-                f"{run} is unfinished, or partly of estimated length; drive it again"
-            )
-        return len(span_of(database)) / Calibration.decode(stored, run).converter.lines_per_pulse
-
-
 @app.command()
 def distance(
     runs: Annotated[
@@ -137,57 +104,18 @@ def distance(
 ) -> None:
     """Measure encoder pulses per metre, and choose the converter's settings."""
     from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX
+    from crackline_calibration.course import pulses_of
     from crackline_calibration.distance import fit_distance
 
     line_mm = configure(config).scale.along_mm if line_mm is None else line_mm
     line_mm = number(line_mm, MIN_MM_PER_PX, MAX_MM_PER_PX, "--line-mm")
     length_m = number(length_m, 1, 1e6, "--length-m")
-    _store(fit_distance([_pulses(run) for run in runs], length_m, line_mm), "distance", out, config)
+    wanted = "a survey or a number of pulses"
+    pulses = [
+        pulses_of(Path(run)) if Path(run).is_dir() else number(run, 1, 1e12, "RUN", wanted)
+        for run in runs
+    ]
+    _store(fit_distance(pulses, length_m, line_mm), "distance", out, config)
 
 
-@app.command()
-def threshold(
-    labelled: Annotated[Path, typer.Argument(metavar="SET", help="Masks, LabelMe or COCO files.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to create.")],
-    mm_per_px: ScaleOption = None,
-    config: ConfigOption = None,
-) -> None:
-    """Refit the paper method's threshold to labelled images."""
-    from dataclasses import replace
-
-    from crackline.calibration import Calibration
-    from crackline.detection.models import Models
-    from crackline_calibration.evaluation import add_items
-    from crackline_calibration.labels import open_set
-    from crackline_calibration.model_folder import draft_folder, write_threshold
-    from crackline_calibration.scoring import Score
-
-    with needing_extra("train", "training"):
-        from crackline_calibration.threshold import fit_threshold
-
-    settings, items = configure(config, Method.paper, mm_per_px), open_set(labelled)
-    calibration, before = Calibration.load(settings.calibration), settings.detection
-    optics = calibration.scale(settings.scale), calibration.flat_field
-
-    def counted(advance: Callable[[float], None]) -> Iterator["Labelled"]:
-        for item in items:
-            yield item
-            advance(1)
-
-    with (
-        draft_folder(out, Models.load(before.models)) as draft,
-        progress("Fitting and scoring", 3 * len(items)) as advance,
-    ):
-        write_threshold(draft, fit_threshold(counted(advance), *optics, before.imagery))
-        after = replace(before, models=draft, paper=replace(before.paper, threshold="refitted"))
-        scores = {"before": Score(), "after": Score()}
-        for score, detection in zip(scores.values(), (before, after), strict=True):
-            add_items(score, items, detection, *optics, advance)
-    print("The paper method, on the images that it was fitted to:")
-    results = {when: score.summary() for when, score in scores.items()}
-    for when, f1 in results.items():
-        print(f"  {when:6} F1 {f1['f1_2px']:.3f} at 2 px, {f1['f1_6px']:.3f} at 6 px")
-    if results["after"]["f1_6px"] > results["before"]["f1_6px"]:
-        print(f"Wrote {out}. Use it by setting detection.models to that folder.")
-    else:
-        print(f"Wrote {out}, but it is no better. Keep the present models, or label more images.")
+app.command()(threshold)
