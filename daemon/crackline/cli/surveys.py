@@ -40,8 +40,9 @@ def surveys_among(paths: list[Path]) -> list[Path]:
     from crackline.survey.database import FILE_NAME, folder_of, is_started, surveys_in
 
     surveys = []
-    # A shell's `surveys/*` takes in the route list too.
-    for folder in (folder_of(path) for path in paths if path.name != route_list.FILE_NAME):
+    # A shell's `surveys/*` takes in the files that are kept beside them too.
+    beside = (route_list.FILE_NAME, "doctor.json", "logger.sock")
+    for folder in (folder_of(path) for path in paths if path.name not in beside):
         inside = [] if (folder / FILE_NAME).exists() else surveys_in(folder)
         surveys += inside or [folder]
         for part in sorted(set(folder.glob("[!.]*")).difference(inside)) if inside else ():
@@ -49,7 +50,7 @@ def surveys_among(paths: list[Path]) -> list[Path]:
                 how = "Finish its offload, or `crackline recover` it"
                 logging.warning("%s is left out: it has no %s. %s.", part, FILE_NAME, how)
     if paths and not surveys:
-        raise CracklineError(f"{paths[0]} is a route list, and no survey is given")
+        raise CracklineError(f"{paths[0]} is not a survey, and no other is given")
     return surveys
 
 
