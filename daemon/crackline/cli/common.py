@@ -105,6 +105,14 @@ def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
             raise CracklineError(f"{folder} is not a folder that can be written to")
 
 
+def _in_background() -> bool:
+    """A job that was started with `&` must not draw over what is being typed."""
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
+    except OSError:
+        return False
+
+
 @contextmanager
 def progress(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances a bar, which only a terminal is shown."""
@@ -116,7 +124,7 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
         console=console,
         transient=True,
         refresh_per_second=4,
-        disable=not console.is_terminal,
+        disable=not console.is_terminal or _in_background(),
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(label, total=total)
