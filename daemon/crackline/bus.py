@@ -111,7 +111,7 @@ def request(path: Path, body: msgspec.Struct, patience_s: float) -> str:
     with closing(Link(path)) as link:
         if not link.send(messages.encode(1, body), CONNECT_MS):
             raise CracklineError(
-                "no daemon answers; is `crackline run` running, with the same `surveys` folder?"
+                "no daemon answers; is `crackline run` running, with the same --config?"
             )
         answer = link.reply(round(1000 * patience_s))
     if answer is None:
