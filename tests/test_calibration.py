@@ -12,17 +12,13 @@ from msgspec.structs import replace
 
 from crackline.calibration import Calibration, Converter, Distance
 from crackline.config import Config
-from crackline.doctor import camera as doctor
 from crackline.errors import CracklineError
 from crackline.images import write_png
 from crackline.messages import FrameResult
-from crackline.optics import Scale
-from crackline.sources.camera.settings import CameraSettings
 from crackline.survey.writer import SurveyWriter
 from crackline_calibration.distance import fit_distance
 from crackline_calibration.flat_field import fit_flat_field
 from crackline_calibration.lens import fit_lens
-from fake_racer import FakeRacer
 from helpers import STARTED, crackline, crackline_json, query, save_frames, sound_road, with_crack
 
 WIDTH = 2000
@@ -110,6 +106,7 @@ def test_a_poor_fit_is_refused(fit, cause):
         ('{"format_version": 1, "lense": 1}', "lense"),
         ('{"format_version": 1, "lens": {"width_px": 9, "coefficients": [0, -1]}}', "must cover"),
         ("[", "not a valid calibration"),
+        pytest.param('{"a":' * 100_000, "not a valid calibration", id="nested"),
     ],
 )
 def test_a_bad_file_is_named(text, message):
@@ -164,25 +161,3 @@ def test_a_calibrated_vehicle_measures_truly_and_its_recording_remembers(tmp_pat
     narrow = save_frames(tmp_path / "narrow", sound_road())
     result = crackline("replay", narrow, "--survey", tmp_path / "n", *config, code=1)
     assert "the calibration is for 2000" in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("packet_bytes", "along_mm", "verdict", "speed"),
-    [(8192, 1, "ok", "100.3"), (1500, 1, "fail", "96.4"), (1500, 2, "ok", "192.8")],
-)
-def test_the_doctor_s_arithmetic_for_gigabit_ethernet(
-    monkeypatch, packet_bytes, along_mm, verdict, speed
-):
-    link = doctor.psutil.net_if_stats()["lo"]._replace(speed=1000, mtu=1500)
-    monkeypatch.setattr(doctor.psutil, "net_if_stats", lambda: {"lo": link})
-    camera, settings = FakeRacer(1), CameraSettings(packet_bytes=packet_bytes)
-    camera.host_address = "127.0.0.1"
-    found = doctor.examine(
-        settings, Calibration(), 27_777 / along_mm, Scale(1, along_mm), lambda: camera
-    )
-    checks = {check.name: check for check in found}
-    assert (checks["link speed"].verdict, checks["link speed"].finding.split()[-2]) == (
-        verdict,
-        speed,
-    )
-    assert ("ip link set lo mtu 9000" in checks["MTU"].advice) == (packet_bytes > 1500)

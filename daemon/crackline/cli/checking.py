@@ -38,7 +38,7 @@ def show_camera(crew: Crew, console: Console, answer: Future[str], quit: Event) 
 def check_vehicle(config: Config, console: Console, answer: Future[str], quit: Event) -> None:
     console.mode, console.checks, checks = "examining", [], []
     answer.set_result("The vehicle check is running.")
-    for check in examine(config, lambda: PylonCamera(config.camera), console.gnss):
+    for check in examine(config, console.gnss):
         checks.append(check)
         console.checks.append(vars(check))
         if quit.is_set():

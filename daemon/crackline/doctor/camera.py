@@ -5,12 +5,12 @@ from contextlib import closing
 
 import psutil
 
-from crackline.calibration import Calibration
+from crackline.calibration import Converter
 from crackline.doctor.check import Check, judge
 from crackline.errors import CracklineError
 from crackline.optics import Scale
 from crackline.road import speed_kmh
-from crackline.sources.camera.interface import Camera
+from crackline.sources.camera.interface import Camera, CameraError
 from crackline.sources.camera.settings import CameraSettings, longest_exposure_us
 from crackline.sources.camera.setup import set_up, top_line_rate_hz
 
@@ -58,24 +58,9 @@ def _link(
     )
 
 
-def _calibration(calibration: Calibration, settings: CameraSettings) -> Check:
-    lens, flat_field = calibration.lens, calibration.flat_field
-    if (lens and lens.width_px != settings.width_px) or (
-        flat_field and len(flat_field.gains) != settings.width_px
-    ):
-        advice = "Calibrate again at this camera.width_px."
-        return Check("calibration", "fail", "it was made for another width", advice)
-    parts = {"flat-field": flat_field, "scale": lens}
-    absent = [name for name, part in parts.items() if part is None]
-    absent += ["distance"] * (settings.trigger == "encoder" and calibration.distance is None)
-    finding = f"not measured: {', '.join(absent)}" if absent else "complete"
-    advice = "Run `crackline calibrate` for each, and name the file in the `calibration` setting."
-    return judge("calibration", not absent, finding, advice, "warn")
-
-
 def examine(
     settings: CameraSettings,
-    calibration: Calibration,
+    converter: Converter,
     lines_per_s: float,
     scale: Scale,
     open_camera: Callable[[], Camera],
@@ -83,13 +68,15 @@ def examine(
     top_hz, line_m = settings.line_rate_hz, scale.along_mm / 1000
     try:
         with closing(open_camera()) as camera:
-            set_up(camera, settings, calibration.converter)
+            set_up(camera, settings, converter)
             top_hz = min(top_hz, top_line_rate_hz(camera))
             yield Check("camera", "ok", f"{camera.name} took every setting")
             yield from _link(camera, settings, lines_per_s, line_m)
     except CracklineError as error:
         advice = (
             "Check its power, its cable and the camera settings; close other programs using it."
+            if isinstance(error, CameraError)
+            else "Give the configuration with --config."
         )
         yield Check("camera", "fail", str(error), advice)
     yield judge(
@@ -107,4 +94,3 @@ def examine(
         f"up to {longest_us:.1f} us; the survey speed allows {allowed_us:.1f}",
         "Raise camera.line_rate_hz or lower camera.exposure_us, and add light or gain.",
     )
-    yield _calibration(calibration, settings)
