@@ -78,7 +78,7 @@ def hurried(made, tmp_path):
 def test_recover_gives_the_cracks_of_an_unhurried_run(made, hurried):
     before = crackline_json("status", hurried, code=3)
     assert before["problems"] == ["5.000 m is pending"]
-    assert crackline_json("recover", hurried)["inspected_m"] == 8
+    assert crackline_json("recover", hurried / "survey.sqlite")["inspected_m"] == 8
     assert query(hurried, CRACKS) == query(made / "calm", CRACKS)
     assert query(hurried, "SELECT max(end_m - start_m) FROM cracks")[0][0] > 7.7
     assert sorted(path.name for path in hurried.iterdir()) == ["scan", "survey.sqlite"]

@@ -50,6 +50,7 @@ class Vehicle:
     along_mm: float
     top_speed_kmh: float | None = None
     takes_orders: bool = False
+    always_at_top_speed: bool = False  # As the emulator is, which is no cause for an alert.
 
 
 class Console:
@@ -132,6 +133,8 @@ class Console:
             readings.low_disk_km = disk_km
         if underway:
             underway.read(readings)
+            if vehicle.always_at_top_speed:
+                readings.speed_kmh = 0
             if self._watchdog.idle_s("recorder") > STALLED_S:
                 readings.recording_problem = "the disk does not answer"
             self._route = underway.survey.started.route

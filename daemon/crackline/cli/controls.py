@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.cli.common import ConfigOption, JsonOption, configure, number
 from crackline.cli.routes import next_route
 from crackline.errors import CracklineError
 
@@ -57,6 +57,10 @@ def start(
     config: ConfigOption = None,
 ) -> None:
     """Start a survey. What is not given comes from the `route` setting, or with --next the list."""
+    from crackline.road import MAX_CHAINAGE_M
+
+    if chainage is not None:
+        number(chainage, -MAX_CHAINAGE_M, MAX_CHAINAGE_M, "--chainage")
     texts = {"name": route, "direction": direction, "lane": lane}
     fields = {**texts, "start_m": chainage, "rising": rising}
     given, settings = {k: v for k, v in fields.items() if v is not None}, configure(config)

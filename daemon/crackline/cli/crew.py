@@ -10,6 +10,7 @@ import cv2
 
 from crackline.cabin.feed import Alert
 from crackline.calibration import Calibration
+from crackline.cli.common import progress
 from crackline.clock import Clock
 from crackline.config import Config, stored_config
 from crackline.detection.backend import choose_backend
@@ -38,9 +39,10 @@ class Crew:
         self.config, self.calibration, self._alert = config, calibration, alert
         cv2.setNumThreads(1)  # Each core has a frame of its own.
         self.watchdog, self.clock = watchdog or Watchdog(), Clock()
-        self.backend, self.scale = choose_backend(config.detection), calibration.scale(config.scale)
-        # This compiles the kernels before the road starts.
-        self.backend.detector(Scale()).inspect(built_in_frame())
+        self.scale = calibration.scale(config.scale)
+        with progress("Preparing detection, which is slow the first time", None):
+            self.backend = choose_backend(config.detection)
+            self.backend.detector(Scale()).inspect(built_in_frame())  # This compiles the kernels.
         optics, cpu = (self.scale, calibration.flat_field), replace(self.backend, name="cpu")
         on_cpu = partial(cpu.detector, *optics) if cpu != self.backend else None
         failed = self._failed if alert else None

@@ -17,7 +17,7 @@ from crackline.messages import SurveyStarted
 from crackline.recording.format import segment_numbers, segment_path
 from crackline.recording.segment import DamagedSegmentError, read_header
 from crackline.recovery.repair import repair
-from crackline.survey.database import FILE_NAME, SPOOL_FOLDER
+from crackline.survey.database import FILE_NAME, SPOOL_FOLDER, folder_of, surveys_in
 
 
 def _recorded_start(folder: Path) -> SurveyStarted | None:
@@ -49,9 +49,11 @@ def _crew_of(survey: OpenSurvey, config: Config) -> Crew:
 def recover_survey(
     folder: Path, config: Config, verify: bool, accept_loss: bool, stop: Event
 ) -> None:
+    folder = folder_of(folder)
     started = _recorded_start(folder)
     if not (started or (folder / FILE_NAME).exists() or (folder / SPOOL_FOLDER).exists()):
-        raise CracklineError(f"{folder} is not a survey: it has no {FILE_NAME}")
+        hint = "; name one of the surveys in it" * bool(surveys_in(folder))
+        raise CracklineError(f"{folder} is not a survey: it has no {FILE_NAME}{hint}")
     with logger_for(folder) as logger, closing(OpenSurvey(folder, logger, started)) as survey:
         with progress("Reading the recording", 1) as advance:
             repair(survey, verify, accept_loss, advance, stop)

@@ -10,6 +10,7 @@ import typer
 
 from crackline.cli.common import ConfigOption, configure
 from crackline.cli.stopping import stop_on_signal, stop_with_input
+from crackline.cli.surveys import surveys_among
 
 MONITOR_NICENESS = 5  # Below acquisition.
 
@@ -54,7 +55,8 @@ def log(
 
 def monitor(
     surveys: Annotated[
-        list[Path] | None, typer.Argument(help="Surveys to review, besides those in `surveys`.")
+        list[Path] | None,
+        typer.Argument(help="Surveys, or folders of them, to review besides those in `surveys`."),
     ] = None,
     child: Annotated[Path | None, typer.Option(hidden=True)] = None,
     config: ConfigOption = None,
@@ -74,7 +76,8 @@ def monitor(
     if child:
         stop_with_input(stop)
     else:
-        for survey in surveys or []:
+        surveys = surveys_among(surveys or [])
+        for survey in surveys:
             with reading(survey):  # Names one that is no survey.
                 pass
     archive = Archive(None if child else settings.surveys, surveys or [])

@@ -19,7 +19,7 @@ from crackline.cli.common import new_survey_folder
 from crackline.cli.crew import Crew
 from crackline.cli.settling import Settler, unsettled_in
 from crackline.cli.stopping import Quit
-from crackline.cli.surveying import Drive, drive_survey
+from crackline.cli.surveying import Drive, drive_survey, inspect_pending
 from crackline.doctor import last_report
 from crackline.errors import CracklineError
 from crackline.gnss.receiver import Receiver
@@ -28,7 +28,7 @@ from crackline.logger.client import OpenSurvey
 from crackline.messages import EventOccurred, Outcome, SurveyStarted
 from crackline.recovery.repair import repair
 from crackline.recovery.resuming import judge_absence, last_seen
-from crackline.road import Event, Fix, Route, Stamp
+from crackline.road import Event, Route, Stamp
 from crackline.sources import Item, Standstill
 from crackline.sources.camera.interface import CameraError
 from crackline.sources.camera.pylon import PylonCamera
@@ -86,6 +86,8 @@ class Station:
             if not self._resume() and self._plan.at_once:
                 self._console.withdraw("closed", after_s=NOTICE_S)
                 self._start(self._config.route)
+            if not (self._plan.single or self._quit.is_set()):
+                _log.warning("Ready. Start a survey on the monitor, or with `crackline control`.")
             self._booting, self._console.camera_trouble = False, None
         except CameraError as error:
             if not self._config.start_at_boot and self._plan.at_once:
@@ -188,6 +190,9 @@ class Station:
             timer.start()
         drive = Drive(source, items(), source.first_line, stop, record, "live")
         figures = drive_survey(self._crew, survey, drive, self._console)
+        # No idle time will follow in which to catch up. A logger that is not ours may be away.
+        if self._plan.single and not self._plan.socket:
+            inspect_pending(self._crew, survey, self._quit)
         self._end(survey, "complete")
         return figures
 
@@ -223,7 +228,8 @@ class Station:
         """Return the camera, at the survey's chainage. Failing that, close the survey."""
         repair(survey)
         custody, ledger, clock = survey.custody, survey.ledger, self._crew.clock
-        absence = judge_absence(custody, ledger.fix, self._await_fix() if ledger.fix else None)
+        fix = self._gnss.await_fix(FIX_PATIENCE_S) if ledger.fix else None
+        absence = judge_absence(custody, ledger.fix, fix)
         reached_m = survey.chainage(self._config.rating).at_m(ledger.end * survey.started.along_mm)
         misfit = absence.misfit or self._crew.difference_from(
             custody.started, self._config.camera.width_px
@@ -242,9 +248,3 @@ class Station:
         action = f"The road just after {reached_m:,.0f} m is a gap. Key the next reference post."
         self._console.notify(Alert("resumed", False, "Resumed after a restart", action))
         return closing(source)
-
-    def _await_fix(self) -> Fix | None:
-        deadline_s = time.monotonic() + FIX_PATIENCE_S
-        while not self._gnss.current() and time.monotonic() < deadline_s:
-            time.sleep(POLL_S / 5)
-        return self._gnss.current()

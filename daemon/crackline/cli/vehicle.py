@@ -11,6 +11,7 @@ from crackline.cli.common import (
     NewSurveyOption,
     configure,
     number,
+    progress,
 )
 from crackline.cli.stopping import Quit, stop_on_signal
 from crackline.cli.surveys import print_summary
@@ -77,6 +78,7 @@ def run(
         along_mm,
         top_speed_kmh=speed_kmh(camera.line_rate_hz * along_mm / 1000, 1),
         takes_orders=not plan.single,
+        always_at_top_speed=camera.emulator and camera.trigger == "encoder",
     )
     sockets = socket_folder(settings.sockets, settings.surveys)
     with closing(Console(sockets, vehicle, watchdog)) as console:
@@ -92,15 +94,15 @@ def run(
 def doctor(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Check that the vehicle is fit to survey. The next survey stores the results."""
     from crackline.doctor import examine, save_report
-    from crackline.sources.camera.pylon import PylonCamera
 
     settings = configure(config)
     settings.surveys.mkdir(parents=True, exist_ok=True)
     checks = []
-    for check in examine(settings, lambda: PylonCamera(settings.camera)):
-        checks.append(check)
-        if not as_json:
-            print(check.text(), flush=True)
+    with progress("Checking", None):
+        for check in examine(settings):
+            checks.append(check)
+            if not as_json:
+                print(check.text(), flush=True)
     report = save_report(settings.surveys, checks)
     if as_json:
         print(report)

@@ -28,7 +28,7 @@ def loose_ends(survey: Path, summary: Summary) -> list[str]:
     elif unlogged_m := summary.gap_m_by_cause.get("not_logged"):
         problems.append(f"{unlogged_m:.3f} m was never logged")
     if waiting := sum(not isinstance(b, SurveyStarted | SurveyEnded) for b in spooled(survey)):
-        problems.append(f"{waiting} messages are still in its spool")
+        problems.append(f"its spool still holds {waiting} message{'s' * (waiting > 1)}")
     return problems
 
 
