@@ -59,7 +59,10 @@ def opened(browser, url):
 
 
 def picture(page, canvas):
-    data = page.evaluate("id => document.getElementById(id).toDataURL()", canvas)
+    return pixels_of(page.evaluate("id => document.getElementById(id).toDataURL()", canvas))
+
+
+def pixels_of(data):
     return np.array(Image.open(io.BytesIO(b64decode(data.partition(",")[2]))).convert("RGB"), int)
 
 
@@ -77,7 +80,7 @@ def off_the_crack_mm(image, severity, left_line):
 
 
 def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_path):
-    with closing(Rig(tmp_path, ROAD, 3000)) as rig:
+    with closing(Rig(tmp_path, ROAD, 3000, recording={"warn_below_km": 10**9})) as rig:
         rig.start("run", "--wait", command=FAULTY)
         rig.start("monitor")
         with opened(browser, rig.url) as page:
@@ -96,7 +99,7 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
             page.keyboard.press("Enter")
             expect(page.locator("#route")).to_have_text(HOSTILE)
             expect(page.locator("#close-up-caption")).to_contain_text("mm")
-            expect(page.locator("#alert-title")).to_have_text("Nearly too fast")
+            expect(page.locator("#alert-title")).to_contain_text("Disk low")
 
             # The press is what counts, however long its message takes.
             page.route("**/command", lambda route: (time.sleep(1), route.continue_()), times=1)
@@ -109,7 +112,7 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
             page.tap("text=Roadworks")
             expect(page.locator("#keys [aria-pressed=true]")).to_contain_text("Roadworks")
 
-            # Parked, the road stands still, and its right edge is the last whole frame's end.
+            # Parked, the overlays catch up with the road however busy the cores are.
             rig.drive(4)
             for severity in CRACKS:
                 wait_until(lambda: stands_on(rig, page, severity))  # noqa: B023
@@ -123,7 +126,7 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
             rig.start("run", "--wait")
             expect(page.locator("#alert-title")).to_have_text("Resumed after a restart")
             page.keyboard.press("Escape")
-            expect(page.locator("#alert-title")).to_have_text("Nearly too fast")
+            expect(page.locator("#alert-title")).to_contain_text("Disk low")
             rig.processes["monitor"].suspend()
             expect(page.locator("#alert-title")).to_have_text("No signal from the monitor")
             rig.end("monitor")
@@ -152,21 +155,19 @@ def test_a_survey_is_set_up_started_keyed_restarted_and_stopped(browser, tmp_pat
 
 
 def stands_on(rig, page, severity):
-    """Creep on and park. Return whether this crack is in view, with its overlay upon it."""
+    """Creep on and park. Return whether this crack is in view, having checked its overlay."""
     (rig.folder / "parked").unlink(missing_ok=True)
     line = rig.progress("line")
     wait_until(lambda: rig.progress("line") > line + 300)
     (rig.folder / "parked").touch()
     # The last frame may stay pending, for want of the road after it. Then this tries again.
     wait_until(lambda: not rig.progress("speed_kmh"))
-    page.wait_for_timeout(500)
     expect(page.locator("#veil")).to_have_text("No new road")
-    image = picture(page, "road")
-    if len(drawn(image, severity)) < 150:
+    data, left_line = page.eval_on_selector("#road", "road => [road.toDataURL(), road.leftLine]")
+    if len(drawn(image := pixels_of(data), severity)) < 150:
         return False
-    left_line = rig.progress("line") - 128 - image.shape[1] * 800 / len(image)
-    # On busy cores the view may still be a frame behind the camera. Then this tries again too.
-    return off_the_crack_mm(image, severity, left_line)[0].max() < 12
+    assert off_the_crack_mm(image, severity, left_line)[0].max() < 12
+    return True
 
 
 def test_review_steps_zooms_rejects_and_undoes(browser, tmp_path):

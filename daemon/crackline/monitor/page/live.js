@@ -77,6 +77,7 @@ function draw() {
   if (!geometry) return;
   const pxPerMm = target.height / (geometry.width_px * geometry.across_mm);
   const view = { geometry, pxPerMm, column: 0, line: head - target.width / pxPerMm / geometry.along_mm };
+  $("road").leftLine = view.line; // The view trails the camera, so tests must ask where it is.
   const visible = [...tiles.values()].filter((tile) =>
     tile.lines && tile.first_line < head && tile.first_line + tile.lines > view.line);
   target.context.imageSmoothingEnabled = false; // It cannot be seen at speed, and is dear.
