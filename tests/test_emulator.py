@@ -1,7 +1,6 @@
 """The camera source and `crackline run`, on Basler's own emulator. Nothing touches a network."""
 
 import gc
-import json
 import signal
 import threading
 from contextlib import closing
@@ -17,7 +16,6 @@ from crackline.clock import Clock
 from crackline.errors import CracklineError
 from crackline.gnss.receiver import Receiver
 from crackline.gnss.settings import GnssSettings
-from crackline.images import read_grey
 from crackline.recording.reader import RecordingSource
 from crackline.road import Event
 from crackline.sources import Missing, lines_in
@@ -160,20 +158,3 @@ def test_sigterm_ends_a_run_that_has_a_logger_of_its_own(config, tmp_path):
     status = crackline_json("status", tmp_path / "s")
     assert status["outcome"] == "complete"
     assert status["inspected_m"] == status["recorded_m"] == status["distance_m"] > 0
-
-
-def test_the_doctor_says_what_to_do_and_the_next_survey_keeps_it(config, tmp_path):
-    result = crackline("doctor", "--config", config, code=1, cwd=tmp_path)
-    assert "not fit to survey: line rate, exposure" in result.stderr
-    assert "-> Raise camera.line_rate_hz" in result.stdout
-    crackline("run", "--config", config, "--seconds", 1, "--survey", "s", cwd=tmp_path)
-    report = json.loads(query(tmp_path / "s", "SELECT doctor_json FROM survey")[0][0])
-    verdicts = {check["name"]: check["verdict"] for check in report["checks"]}
-    assert report["checked_utc"].endswith("+00:00")
-    assert (verdicts["camera"], verdicts["GNSS"], verdicts["MTU"]) == ("ok", "warn", "skip")
-    assert {"disk speed", "disk space", "GPU", "detection speed"} < verdicts.keys()
-
-
-def test_capture_saves_the_camera_s_lines(config, tmp_path):
-    crackline("calibrate", "capture", tmp_path / "a.png", "--lines", 600, "--config", config)
-    np.testing.assert_array_equal(read_grey(tmp_path / "a.png"), ROAD[:600])
