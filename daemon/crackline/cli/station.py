@@ -192,7 +192,8 @@ class Station:
         figures = drive_survey(self._crew, survey, drive, self._console)
         # No idle time will follow in which to catch up. A logger that is not ours may be away.
         if self._plan.single and not self._plan.socket:
-            inspect_pending(self._crew, survey, self._quit)
+            with suppress(CracklineError):  # Ending must still save the results that are held.
+                inspect_pending(self._crew, survey, self._quit)
         self._end(survey, "complete")
         return figures
 
