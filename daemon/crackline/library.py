@@ -56,6 +56,6 @@ class CrackFinder:
             raise CracklineError(
                 f"an image is a 2-D uint8 array with pixels, not {grey.dtype} of shape {grey.shape}"
             )
-        self._detector.check_width(grey.shape[1])
+        self._detector.check_shape(grey.shape)
         inspection = self._detector.inspect(Frame(0, len(grey), np.ascontiguousarray(grey)))
         return Findings(cracks_of(inspection.fragments), inspection.gaps)
