@@ -16,7 +16,7 @@ import zmq
 import zmq.asyncio
 
 from crackline import messages
-from crackline.errors import CracklineError, NotYetError
+from crackline.errors import CracklineError, NotYetError, encodable
 from crackline.messages import Envelope, MessageError, Reply
 
 WINDOW_MESSAGES = 32  # Queued for one peer; this bounds memory at both ends.
@@ -111,7 +111,7 @@ def request(path: Path, body: msgspec.Struct, patience_s: float) -> str:
     with closing(Link(path)) as link:
         if not link.send(messages.encode(1, body), CONNECT_MS):
             raise CracklineError(
-                "no daemon answers; is `crackline run` running, with the same `surveys` folder?"
+                "no daemon answers; is `crackline run` running, with the same --config?"
             )
         answer = link.reply(round(1000 * patience_s))
     if answer is None:
@@ -141,7 +141,7 @@ class Receiver:
             sequence = message.sequence
             reply.detail = handle(message) or ""
         except CracklineError as error:
-            reply = Reply(str(error), retry=isinstance(error, NotYetError))
+            reply = Reply(encodable(str(error)), retry=isinstance(error, NotYetError))
             if isinstance(error, MessageError):
                 self.refused += 1
                 _log.warning("Refused message %d on %s: %s", self.refused, self._path, error)

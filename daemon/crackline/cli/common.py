@@ -2,21 +2,19 @@
 
 import math
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from enum import Enum
 from itertools import count
 from pathlib import Path
-from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.errors import CracklineError
+from crackline.errors import CracklineError, install_command
 
 if TYPE_CHECKING:
     from crackline.config import Config
@@ -94,11 +92,25 @@ def new_survey_folder(parent: Path, kind: str) -> Path:
 def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
     """Outputs take their input's stem, so they need folders of their own."""
     taken = {parent.resolve() for parent in {image.parent for image in images}}
+    labels = {parent.with_name("masks") for parent in taken if parent.name == "images"}
     for folder in filter(None, folders):
+        if folder.resolve() in labels and folder.exists() and any(folder.iterdir()):
+            raise CracklineError(f"{folder} holds these images' labels; give another folder")
         if folder.resolve() in taken:
             raise CracklineError(f"{folder} is also an input or output folder; give another")
         taken.add(folder.resolve())
-        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):  # Better now than after the work.
+            raise CracklineError(f"{folder} is not a folder that can be written to")
+
+
+def _in_background() -> bool:
+    """A job that was started with `&` must not draw over what is being typed."""
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -112,7 +124,7 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
         console=console,
         transient=True,
         refresh_per_second=4,
-        disable=not console.is_terminal,
+        disable=not console.is_terminal or _in_background(),
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(label, total=total)
@@ -124,39 +136,4 @@ def needing_extra(extra: str, work: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        install = f"in a checkout, run: pip install '.[{extra}]'"
-        raise CracklineError(f"{work} needs {error.name}; {install}") from error
-
-
-class Quit(Event):
-    """Ends the command. Setting it sets `stop` too, which ends only the survey in hand."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.stop = Event()
-
-    def set(self) -> None:
-        super().set()
-        self.stop.set()
-
-    def next_survey(self) -> Event:
-        self.stop = Event()
-        if self.is_set():
-            self.stop.set()
-        return self.stop
-
-
-def stop_with_input(stop: Event) -> None:
-    """A child's input ends when its parent does, however that dies."""
-
-    def wait() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        stop.set()
-
-    Thread(target=wait, daemon=True).start()
-
-
-def stop_on_signal(stop: Event) -> None:
-    """Have Ctrl-C or SIGTERM set an event, so that work in hand can be finished."""
-    for kind in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(kind, lambda *_: stop.set())
+        raise CracklineError(f"{work} needs {error.name}; run: {install_command(extra)}") from error

@@ -87,7 +87,8 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Survey recorded frames as one continuous road."""
-    from crackline.cli.replaying import Playback, Replay, open_source, settings_for, write_masks
+    from crackline.cli.opening import open_source, settings_for
+    from crackline.cli.replaying import Playback, Replay, write_masks
     from crackline.road import MAX_CHAINAGE_M
     from crackline.sources.folder import FolderSource
 
@@ -96,6 +97,8 @@ def replay(
     from_m = number(from_m, 0, MAX_CHAINAGE_M, "--from")
     to_m = math.inf if to_m is None else number(to_m, from_m, MAX_CHAINAGE_M, "--to")
     settings, road = configure(config, method, mm_per_px), open_source(source, width)
+    if survey.resolve() == source.resolve():  # A folder of frames would then pass for a survey.
+        raise CracklineError(f"{survey} is also the source; give the survey a folder of its own")
     if isinstance(road, FolderSource):
         refuse_overwriting(road.paths, masks)
     elif masks:
@@ -125,7 +128,7 @@ def bench(
 ) -> None:
     """Time each stage of detection, beside two baselines."""
     from crackline.benchmark.report import measure
-    from crackline.cli.replaying import open_source, settings_for
+    from crackline.cli.opening import open_source, settings_for
     from crackline.detection.backend import choose_backend
     from crackline.pipeline import default_workers
     from crackline.simulation import SimulatedRoad

@@ -12,8 +12,8 @@ from crackline.cli.common import (
     ConfigOption,
     JsonOption,
     configure,
-    stop_on_signal,
 )
+from crackline.cli.stopping import stop_on_signal
 from crackline.cli.surveys import print_summary
 
 

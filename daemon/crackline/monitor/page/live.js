@@ -77,6 +77,7 @@ function draw() {
   if (!geometry) return;
   const pxPerMm = target.height / (geometry.width_px * geometry.across_mm);
   const view = { geometry, pxPerMm, column: 0, line: head - target.width / pxPerMm / geometry.along_mm };
+  $("road").leftLine = view.line; // The view trails the camera, so tests must ask where it is.
   const visible = [...tiles.values()].filter((tile) =>
     tile.lines && tile.first_line < head && tile.first_line + tile.lines > view.line);
   target.context.imageSmoothingEnabled = false; // It cannot be seen at speed, and is dear.
@@ -119,9 +120,10 @@ function drawCloseUp() {
 function showCloseUp(next) {
   closeUp?.image.close();
   closeUp = next;
-  $("close-up-caption").replaceChildren(...(next ? [
-    element("i", `swatch ${SEVERITIES[next.severity]}`),
-    `${number(next.width_mm, 1)} mm × ${number(next.length_m, 1)} m at ${number(next.chainage_m)} m`,
+  const crack = next?.crack;
+  $("close-up-caption").replaceChildren(...(crack ? [
+    element("i", `swatch ${SEVERITIES[crack.severity]}`),
+    `${number(crack.width_mm, 1)} mm × ${number(crack.length_m, 1)} m at ${number(crack.chainage_m)} m`,
   ] : []));
   drawCloseUp();
 }
