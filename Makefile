@@ -50,7 +50,7 @@ soak: setup
 figures: setup
 	$(BIN)/python tests/figures.py $(DATA) $(DRIVE) $(FIGURES_OPTIONS)
 
-# The recipe of the shipped weights. DATA holds the four sets that docs/model-card.md names.
+# The recipe of the shipped weights. DATA holds the four sets that docs/method.md names.
 MODELS ?= build/models
 train:
 	$(if $(DATA),,$(error give the training sets' folder, as in: make train DATA=data/train))

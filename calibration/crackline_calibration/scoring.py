@@ -1,4 +1,4 @@
-"""Scores predicted centrelines against labels. `docs/accuracy.md` defines each measure."""
+"""Scores predicted centrelines against labels. `docs/performance.md` defines each measure."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""Labelled imagery, in each of the forms that `docs/training.md` lists."""
+"""Labelled imagery, in each of the forms that `docs/method.md` lists."""
 
 from pathlib import Path
 

@@ -78,7 +78,8 @@ def choose_backend(settings: DetectionSettings) -> Backend:
         return cpu
     problem = gpu_absence()
     if problem is None:
-        candidates = [replace(cpu, name="cuda+tensorrt", half=True)] if find_spec("tensorrt") else []
+        fastest = replace(cpu, name="cuda+tensorrt", half=True)
+        candidates = [fastest] if find_spec("tensorrt") else []
         for gpu in (*candidates, replace(cpu, name="cuda+onnxruntime")):
             if (problem := _self_check(gpu)) is None:
                 return gpu
