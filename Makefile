@@ -6,14 +6,14 @@ EXTRAS ?= test
 
 setup: .venv/installed-$(EXTRAS)
 
-# The name ends with the extras, if any.
-.venv/installed%: pyproject.toml constraints.txt
+# The name ends with the extras, or with `base` for none.
+.venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(subst -,,$*)]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(filter-out [base],[$*])'
 	touch $@
 
-demo: .venv/installed-
-	$(BIN)/crackline demo
+demo: .venv/installed-base
+	$(BIN)/crackline demo $(DEMO_OPTIONS)
 
 # Many tests wait on a vehicle that drives in real time, so they run side by side.
 # The kernels are compiled first, or each process would compile them for itself.

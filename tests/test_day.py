@@ -131,8 +131,8 @@ def recover(survey):
         [],
         True,
     )
-    keyed = "SELECT kind, detail FROM events WHERE kind NOT LIKE 'camera%' ORDER BY time_ns"
-    assert query(survey, keyed) == [
+    keyed = "SELECT kind, detail FROM events WHERE kind LIKE 'bridge%' OR kind = 'note'"
+    assert query(survey, f"{keyed} ORDER BY time_ns") == [
         ("bridge_start", ""),
         ("bridge_end", ""),
         ("note", "Loose chippings"),

@@ -56,6 +56,17 @@ def test_a_pgm_that_states_its_depth_stays_dark(tmp_path, bits):
     np.testing.assert_array_equal(read_grey(tmp_path / "a.pgm"), GREY // 8)
 
 
+@pytest.mark.parametrize("bits", [12, 14])
+def test_data_that_was_shifted_two_bits_is_no_darker(tmp_path, bits):
+    Image.fromarray(((DEEP << bits - 10) + DEEP % 3) << 2).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.png"), GREY)
+
+
+def test_each_page_of_12_bit_colour_keeps_its_low_bits(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "a.tif"), [np.dstack([DEEP[::n] << 4] * 3) for n in (1, -1)])
+    np.testing.assert_array_equal(list(TiffSource(tmp_path / "a.tif").items()), [GREY, GREY[::-1]])
+
+
 def test_dark_12_bit_data_at_the_top_of_16_stays_dark(tmp_path):
     Image.fromarray(DEEP * 3 << 4).save(tmp_path / "a.png")
     np.testing.assert_array_equal(read_grey(tmp_path / "a.png"), DEEP * 3 >> 4)
@@ -157,6 +168,7 @@ def test_a_folder_keeps_every_line_in_place(tmp_path, files, expected):
         ("000058 000059 000100", [40]),
         ("20270102_000001 20270102_000002 20270102_000004", [1]),
         ("100000 100250 100750", [1]),
+        ("000000 000050 000100 000200 000250", [1]),
     ],
 )
 def test_a_time_is_told_from_a_counter(caplog, names, missing):

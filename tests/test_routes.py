@@ -87,7 +87,6 @@ def test_an_everyday_form_gives_the_clean_file_s_result(form):
     [
         (b"PK\x03\x04rest", "it is a workbook"),
         (CLEAN.encode("utf-16-le"), "it is not text"),
-        (bytes(MAX_BYTES + 1), "larger than the limit"),
         ("", "no column is headed route, from and to"),
         (CLEAN.replace("to_m", "until"), "no column is headed to"),
         (HEADINGS, "lists no routes"),
@@ -196,3 +195,9 @@ def test_only_runs_that_an_export_would_join_fill_each_other_s_gaps(tmp_path):
     vague = make_survey(tmp_path / "vague", 5, route=Route("A", "N", "", 10))
     (warning,) = group_by_lane([first, other, vague])[1]
     assert f"is delivered apart from {first}" in warning
+
+
+def test_a_list_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "list.csv").write_bytes(bytes(MAX_BYTES + 1))
+    with pytest.raises(CracklineError, match="larger than the limit"):
+        import_list(tmp_path / "list.csv", tmp_path)

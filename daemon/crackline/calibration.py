@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
+from crackline.files import read_limited
 from crackline.folders import write_whole
 from crackline.optics import MAX_MM_PER_PX, MIN_MM_PER_PX, FlatField, LensScale, Scale
 from crackline_kernels.array import Array
@@ -86,11 +87,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def load(cls, path: Path | None) -> "Calibration":
         if path is None:
             return cls()
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-        return cls.decode(data.decode("utf-8-sig", "replace"), path)
+        return cls.decode(read_limited(path, MAX_BYTES).decode("utf-8-sig", "replace"), path)
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -13,6 +13,7 @@ from yaml.reader import ReaderError
 from crackline.cabin.settings import DEFAULT_KEYS, EventKey
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError, encodable
+from crackline.files import read_limited
 from crackline.gnss.settings import GnssSettings
 from crackline.monitor.settings import MonitorSettings
 from crackline.optics import Scale
@@ -117,10 +118,7 @@ def _anchor_paths(section: object, folder: Path) -> None:
 
 
 def _parse(path: Path) -> object:
-    with path.open("rb") as file:
-        text = file.read(MAX_BYTES + 1)
-    if len(text) > MAX_BYTES:
-        raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+    text = read_limited(path, MAX_BYTES)
     try:
         document = yaml.load(text, _Loader)
         _anchor_paths(document, path.parent)

@@ -1,4 +1,4 @@
-"""Copies, syncs, checksums and compares single files."""
+"""Reads, copies, syncs, checksums and compares single files."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path
 
+from crackline.errors import CracklineError
 from crackline.progress import Advance
 
 READ_BYTES, WRITE_BYTES = 2**20, 2**24
@@ -40,6 +41,19 @@ def _blocks(path: Path, advance: Advance | None, from_disk: bool = False) -> Ite
 def real_path(path: Path) -> Path:
     """Before Python 3.13, `Path.resolve` fails on a loop of links, and not with an OSError."""
     return Path(os.path.realpath(path))
+
+
+def check_size(path: Path, most_bytes: int, read_bytes: int = 0) -> None:
+    if max(path.stat().st_size, read_bytes) > most_bytes:
+        raise CracklineError(f"{path} is larger than the limit of {most_bytes:,} bytes")
+
+
+def read_limited(path: Path, most_bytes: int) -> bytes:
+    check_size(path, most_bytes)
+    with path.open("rb") as file:
+        data = file.read(most_bytes + 1)
+    check_size(path, most_bytes, len(data))  # A pipe has no size until it is read.
+    return data
 
 
 def sync(path: Path) -> None:

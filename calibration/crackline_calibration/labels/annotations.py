@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from crackline.errors import CracklineError
+from crackline.files import check_size
 from crackline.images import ImageError, read_grey
 from crackline_calibration.labels.labelled import Picture
 from crackline_kernels.array import Array
@@ -23,8 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 def _text(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise CracklineError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+    check_size(path, MAX_BYTES)
     return path.read_text("utf-8-sig", "replace")
 
 

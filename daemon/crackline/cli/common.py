@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crackline.errors import CracklineError, install_command
+from crackline.files import real_path
 
 if TYPE_CHECKING:
     from crackline.config import Config
@@ -91,14 +92,14 @@ def new_survey_folder(parent: Path, kind: str) -> Path:
 
 def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
     """Outputs take their input's stem, so they need folders of their own."""
-    taken = {parent.resolve() for parent in {image.parent for image in images}}
+    taken = {real_path(parent) for parent in {image.parent for image in images}}
     labels = {parent.with_name("masks") for parent in taken if parent.name == "images"}
     for folder in filter(None, folders):
-        if folder.resolve() in labels and folder.exists() and any(folder.iterdir()):
+        if real_path(folder) in labels and folder.exists() and any(folder.iterdir()):
             raise CracklineError(f"{folder} holds these images' labels; give another folder")
-        if folder.resolve() in taken:
+        if real_path(folder) in taken:
             raise CracklineError(f"{folder} is also an input or output folder; give another")
-        taken.add(folder.resolve())
+        taken.add(real_path(folder))
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
         if not (folder.is_dir() and os.access(folder, os.W_OK)):  # Better now than after the work.

@@ -43,7 +43,8 @@ class Crew:
         with progress("Preparing detection, which is slow the first time", None):
             self.backend = choose_backend(config.detection)
             self.backend.detector(Scale()).inspect(built_in_frame())  # This compiles the kernels.
-        optics, cpu = (self.scale, calibration.flat_field), replace(self.backend, name="cpu")
+        optics = (self.scale, calibration.flat_field)
+        cpu = replace(self.backend, name="cpu", half=False)
         on_cpu = partial(cpu.detector, *optics) if cpu != self.backend else None
         failed = self._failed if alert else None
         self.workers = [

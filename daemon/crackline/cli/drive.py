@@ -24,6 +24,7 @@ from crackline.cli.common import (
 )
 from crackline.cli.surveys import print_summary
 from crackline.errors import CracklineError
+from crackline.files import real_path
 
 DEMO_KMH, DEMO_JPEG_QUALITY, MAX_RECORDED_DEMO_S = 100, 50, 60
 MIN_KMH = 0.1
@@ -97,7 +98,7 @@ def replay(
     from_m = number(from_m, 0, MAX_CHAINAGE_M, "--from")
     to_m = math.inf if to_m is None else number(to_m, from_m, MAX_CHAINAGE_M, "--to")
     settings, road = configure(config, method, mm_per_px), open_source(source, width)
-    if survey.resolve() == source.resolve():  # A folder of frames would then pass for a survey.
+    if real_path(survey) == real_path(source):  # Frames would then pass for a survey.
         raise CracklineError(f"{survey} is also the source; give the survey a folder of its own")
     if isinstance(road, FolderSource):
         refuse_overwriting(road.paths, masks)

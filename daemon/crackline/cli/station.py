@@ -192,8 +192,10 @@ class Station:
         figures = drive_survey(self._crew, survey, drive, self._console)
         # No idle time will follow in which to catch up. A logger that is not ours may be away.
         if self._plan.single and not self._plan.socket:
-            with suppress(CracklineError):  # Ending must still save the results that are held.
+            try:
                 inspect_pending(self._crew, survey, self._quit)
+            except CracklineError as error:  # Ending must still save the results that are held.
+                _log.warning("Some road stays pending: %s", error)
         self._end(survey, "complete")
         return figures
 

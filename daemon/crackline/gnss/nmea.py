@@ -10,6 +10,7 @@ from typing import Any
 from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEATypeError
 
 from crackline.errors import CracklineError
+from crackline.files import check_size
 from crackline.road import Fix
 
 MAX_LOG_BYTES = 2_000_000_000  # Two days of every sentence, at 10 Hz.
@@ -101,8 +102,7 @@ def read_fixes(path: Path) -> list[Fix]:
     """Return a log's fixes in order of time."""
     if path.is_char_device():  # It would never end.
         raise CracklineError(f"{path} is a device; give a log that was saved from it")
-    if path.stat().st_size > MAX_LOG_BYTES:
-        raise CracklineError(f"{path} is larger than the limit of {MAX_LOG_BYTES:,} bytes")
+    check_size(path, MAX_LOG_BYTES)
     parser, fixes = NmeaParser(), list[Fix]()
     with path.open("rb") as file:
         while data := file.read(2**20):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedIOBase, BytesIO
 from itertools import count, islice
+from mmap import PROT_READ, mmap
 from pathlib import Path
 
 import cv2
@@ -102,17 +103,19 @@ def _bare_pixels(image: ImageFile.ImageFile) -> Array:
 def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
     decoder, _, _, layout = image.tile[0]
     deep = decoder == "ppm" or (";16" in str(layout) and image.format != "BMP")
-    return deep and image.mode.startswith("RGB") and not getattr(image, "is_animated", False)
+    return deep and image.mode.startswith("RGB")
 
 
 def _deep_colour_as_grey(image: ImageFile.ImageFile) -> Array:
     """Pillow keeps only the top 8 bits of colour, where a 12-bit sensor puts next to nothing."""
     assert image.fp
-    image.fp.seek(0)
-    pixels = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_ANYDEPTH)
-    if pixels is None:
+    file, page = image.fp, image.tell()
+    data = file.getbuffer() if isinstance(file, BytesIO) else mmap(file.fileno(), 0, prot=PROT_READ)
+    encoded = np.frombuffer(data, np.uint8)
+    pages = cv2.imdecodemulti(encoded, cv2.IMREAD_ANYDEPTH, range=(page, page + 1))[1]
+    if not pages:
         raise OSError("image file is damaged")
-    return pixels
+    return pages[0]
 
 
 def _decoded(image: ImageFile.ImageFile, path: Path, colour_as: str = "L") -> Array:

@@ -16,11 +16,11 @@ def _bits_in_use(pixels: Array) -> int:
     sample = pixels[::7, ::3]
     # A percentile, so that one hot pixel does not darken the rest.
     bits = int(np.percentile(sample, 99.9)).bit_length()
-    # However dark it is, data with empty low bits was moved up to fill the file's. With only
-    # 8 bits above them, it may as well be an 8-bit image that was moved part of the way.
+    # However dark it is, 10- or 12-bit data with four empty low bits was moved up to fill the
+    # file's. With only 8 bits above them, it may be an 8-bit image that was moved part of the way.
     seen = int(np.bitwise_or.reduce(sample, axis=None))
     empty_bits = (seen & -seen).bit_length() - 1
-    return _FILE_BITS if empty_bits >= 2 and bits - empty_bits > 8 else bits
+    return _FILE_BITS if empty_bits >= 4 and bits - empty_bits > 8 else bits
 
 
 @cache

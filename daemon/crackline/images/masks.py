@@ -17,10 +17,12 @@ def _above_ripples(grey: Array, path: Path) -> Array:
 
 
 def _painted(rgba: Array) -> Array:
-    """Any colour but black is a mark. On a clear layer with no other colour, black is."""
-    visible = rgba[..., 3] > 0
-    coloured = visible & rgba[..., :3].any(axis=2)
-    return np.asarray(coloured if coloured.any() or visible.all() else visible)
+    """Any colour but black is a mark. On a mostly clear layer with no other colour, black is."""
+    visible, coloured = rgba[..., 3] > 0, rgba[..., :3].any(axis=2)
+    if not visible.any():  # An alpha that was never filled in, or a layer with nothing on it.
+        return np.asarray(coloured & (coloured.mean() < 0.5))
+    coloured &= visible
+    return np.asarray(coloured if coloured.any() or visible.mean() >= 0.5 else visible)
 
 
 def read_mask(path: Path, embedded: bytes | None = None) -> Array:

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median_low
 
 from crackline.errors import CracklineError
+from crackline.files import read_limited
 from crackline.folders import write_whole
 from crackline.rating import spreadsheet
 from crackline.rating.listed import ListedLane, ListedSection, RouteList, fits, lane_key
@@ -149,8 +150,6 @@ def _lane(rows: list[_Row], posts: list[_Row]) -> ListedLane:
 
 
 def parse_route_list(data: bytes) -> RouteList:
-    if len(data) > MAX_BYTES:
-        raise CracklineError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
     delimiter, columns, table = _table(spreadsheet.text_of(data))
     by_lane, posts = defaultdict(list), defaultdict(list)
     for row in _rows(delimiter, columns, table):
@@ -173,8 +172,7 @@ def parse_route_list(data: bytes) -> RouteList:
 
 
 def _load(path: Path) -> tuple[bytes, RouteList]:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
+    data = read_limited(path, MAX_BYTES)
     try:
         return data, parse_route_list(data)
     except CracklineError as error:

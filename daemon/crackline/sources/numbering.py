@@ -23,6 +23,12 @@ def _hold_times_of_day(stems: list[str]) -> bool:
     if len(times) < len(stems):
         return False
     minutes = {time["minute"] for time in times}
+    steps: dict[bool, set[int]] = {True: set(), False: set()}  # By whether the minute turns.
+    for pair in pairwise(times):
+        before, after = (int(re.sub(r"\D", "", time[0])) for time in pair)
+        steps[pair[0]["minute"] != pair[1]["minute"]].add(after - before)
+    if steps[True] & steps[False]:  # A clock's digits jump further when it does.
+        return False
     # Each likeness to a counter calls for one more skip: having no date, and starting at zero.
     skips = (not times[0]["date"]) + min(minutes).startswith("00")
     return skips < len(minutes) < len(stems)
