@@ -1,7 +1,7 @@
 # Every setting, at its default. Give a file with `--config FILE`; it need list only what differs.
 # Paths written in the file are relative to its folder.
 
-frame_lines: 2000            # Lines in a frame.
+frame_lines: 2000            # Lines in a frame, from 100 to 20,000.
 workers: null                # Frames inspected at once. null: one per core, up to 4.
 surveys: surveys             # Where `run` and `demo` put new surveys.
 sockets: null                # A folder where the services meet. null: one of this user's own.

@@ -6,12 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from crackline.errors import CracklineError
-from crackline.images import ImageError, read_grey, read_size
+from crackline.images import ImageError, list_images, read_grey, read_size
 from crackline.sources import Missing
 from crackline.sources.folder import FolderSource
 from crackline.sources.numbering import missing_before
@@ -168,6 +169,9 @@ def test_a_folder_keeps_every_line_in_place(tmp_path, files, expected):
         ("000058 000059 000100", [40]),
         ("20270102_000001 20270102_000002 20270102_000004", [1]),
         ("100000 100250 100750", [1]),
+        ("270102120058 270102120059 270102120100", None),
+        ("ch_0.0 ch_1.5 ch_3.0 ch_6.0", [1]),
+        ("km_12.0 km_12.002 km_12.004 km_12.008 km_12.01", [1]),
         ("000000 000050 000100 000200 000250", [1]),
     ],
 )
@@ -177,9 +181,33 @@ def test_a_time_is_told_from_a_counter(caplog, names, missing):
     assert ("a missing frame would not show" in caplog.text) == (missing is None)
 
 
+@pytest.mark.parametrize("names", ["km12.0 km12.008 km12.01 km12.1", "r1.8 r1.9 r1.10 r1.11"])
+def test_a_decimal_is_told_from_two_counters(tmp_path, names):
+    for name in names.split():
+        (tmp_path / f"{name}.png").touch()
+    assert [path.stem for path in list_images(tmp_path)] == names.split()
+
+
+def test_a_counter_that_wrapped_is_refused():
+    with pytest.raises(ImageError, match=r"9998\.png: seems to come before the counter wrapped"):
+        missing_before([Path(f"IMG_{n:04}.png") for n in (0, 1, 9998, 9999)])
+
+
+def test_a_deep_tiff_whose_white_is_zero_is_no_negative(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", ~(DEEP << 8), photometric="miniswhite")
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.tif"), GREY)
+
+
+def test_a_stamp_on_each_line_does_not_darken_the_road(tmp_path):
+    stamped = DEEP << 4
+    stamped[0] = stamped[:, 0] = 60_000
+    Image.fromarray(stamped).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read_grey(tmp_path / "a.png")[1:, 1:], GREY[1:, 1:])
+
+
 def test_a_far_jump_in_the_numbers_is_refused():
-    with pytest.raises(ImageError, match=r"99999\.png: follows a jump"):
-        missing_before([Path(f"{n}.png") for n in (1, 2, 99_999)])
+    with pytest.raises(ImageError, match=r"88888\.png: follows a jump"):
+        missing_before([Path(f"{n}.png") for n in (1, 2, 88_888)])
 
 
 def test_files_that_may_not_belong_are_pointed_out(tmp_path, caplog):

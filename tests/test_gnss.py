@@ -249,5 +249,9 @@ def test_part_of_a_recording_is_located_and_a_log_of_another_day_is_refused(tmp_
     assert (
         crackline_json(*part, "--survey", "c", "--gnss", "track", cwd=tmp_path)["located_m"] == 1.5
     )
+    sentences = (tmp_path / "track").read_text().splitlines(keepends=True)
+    (tmp_path / "gga").write_text("".join(line for line in sentences if "GGA" in line))
+    undated = crackline_json(*part, "--survey", "e", "--gnss", "gga", cwd=tmp_path)
+    assert undated["located_m"] == 1.5
     refused = crackline(*part, "--survey", "d", "--gnss", "other", code=1, cwd=tmp_path)
     assert "does not cover" in refused.stderr

@@ -7,6 +7,9 @@ from pathlib import Path
 MAX_DRIFT = 2e-4  # Between two quartz clocks.
 MAX_DELAY_NS = 15 * 10**9  # Any more, and it is the device's clock that has been reset.
 
+DAY_NS = 86_400 * 10**9
+UNDATED_BEFORE_NS = 365 * DAY_NS  # GGA sentences have no date, so their days count from 1970.
+
 
 class Clock:
     """Starts at the system's time, then runs steadily, so that a step of it changes nothing."""

@@ -1,4 +1,4 @@
-"""The command line: the only part that reads the configuration and wires the others together.
+"""The command line: it reads the configuration and wires the other parts together.
 
 Commands import what they need when they run, so that `--help` and the logger start quickly.
 """
@@ -8,6 +8,7 @@ import gc
 import logging
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -36,6 +37,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("crackline"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release.")
+    ] = False,
+) -> None:
+    """Typer takes the program's own options from this."""
+
+
 for command in (
     drive.demo,
     detect.detect,

@@ -21,7 +21,7 @@ OutOption = Annotated[
 ]
 
 
-def _store(fit: "Fit", part: str, out: Path | None, config: Path | None) -> None:
+def _store(fit: "Fit", part: str, out: Path | None, config: Path | None, *images: Path) -> None:
     """The picture is drawn even for a poor fit, since it shows what went wrong."""
     from msgspec.structs import replace
 
@@ -31,6 +31,8 @@ def _store(fit: "Fit", part: str, out: Path | None, config: Path | None) -> None
     path = out or configured or Path("calibration.json")
     calibration = Calibration.load(path if path.exists() else None)
     picture = path.with_name(f"{path.stem}-{part.replace('_', '-')}.png")
+    if picture.exists() and any(map(picture.samefile, images)):
+        raise CracklineError(f"the fit's picture would overwrite {picture}; rename that image")
     path.parent.mkdir(parents=True, exist_ok=True)
     fit.picture.savefig(picture)
     print(f"{fit.report}\nCheck the picture {picture}.")
@@ -72,7 +74,7 @@ def flat_field(
 
     reader = GreyReader()
     lit = reader.read(bright)  # First, so that a 16-bit dark image gets the same depth.
-    _store(fit_flat_field(reader.read(dark), lit), "flat_field", out, config)
+    _store(fit_flat_field(reader.read(dark), lit), "flat_field", out, config, dark, bright)
 
 
 @app.command()
@@ -87,7 +89,7 @@ def scale(
     from crackline_calibration.lens import fit_lens
 
     spacing_mm = number(spacing_mm, 5, 1000, "--spacing-mm")
-    _store(fit_lens(read_grey(image), spacing_mm), "lens", out, config)
+    _store(fit_lens(read_grey(image), spacing_mm), "lens", out, config, image)
 
 
 @app.command()

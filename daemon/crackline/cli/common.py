@@ -1,5 +1,6 @@
 """Options and behaviour that commands share."""
 
+import logging
 import math
 import os
 import sys
@@ -63,6 +64,15 @@ def configure(
             raise typer.BadParameter("the calibration gives the scale", param_hint="--mm-per-px")
         config = config.model_copy(update={"scale": square_scale(mm_per_px)})
     return config
+
+
+def point_out_config(given: Path | None) -> None:
+    """Forgetting `--config` would silently give every length at the wrong scale."""
+    from crackline.config import load_config
+
+    with suppress(CracklineError, OSError):
+        if given is None and load_config(Path("config.yaml")) != load_config(None):
+            logging.warning("config.yaml is not read unless you give --config config.yaml.")
 
 
 def square_scale(mm_per_px: float) -> "Scale":

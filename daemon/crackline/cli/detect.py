@@ -12,6 +12,7 @@ from crackline.cli.common import (
     MethodOption,
     ScaleOption,
     configure,
+    point_out_config,
     progress,
     refuse_overwriting,
 )
@@ -35,6 +36,7 @@ def detect(
     from crackline.pipeline import default_workers
     from crackline.stills import inspect_images
 
+    point_out_config(config)
     settings = configure(config, method, mm_per_px)
     found = [image for path in inputs for image in (list_images(path) if path.is_dir() else [path])]
     images = list(by_stem(found).values()) if masks or overlays else found

@@ -20,6 +20,7 @@ from crackline.cli.common import (
     configure,
     new_survey_folder,
     number,
+    point_out_config,
     refuse_overwriting,
 )
 from crackline.cli.surveys import print_summary
@@ -98,6 +99,7 @@ def replay(
     from_m = number(from_m, 0, MAX_CHAINAGE_M, "--from")
     to_m = math.inf if to_m is None else number(to_m, from_m, MAX_CHAINAGE_M, "--to")
     settings, road = configure(config, method, mm_per_px), open_source(source, width)
+    point_out_config(config)
     if real_path(survey) == real_path(source):  # Frames would then pass for a survey.
         raise CracklineError(f"{survey} is also the source; give the survey a folder of its own")
     if isinstance(road, FolderSource):

@@ -15,7 +15,7 @@ from crackline.cli.crew import Crew
 from crackline.cli.monitoring import cabin_for
 from crackline.cli.stopping import Quit, stop_on_signal
 from crackline.cli.surveying import Drive, drive_survey
-from crackline.clock import Clock
+from crackline.clock import DAY_NS, UNDATED_BEFORE_NS, Clock
 from crackline.config import Config
 from crackline.drawing import fragment_mask
 from crackline.errors import CracklineError
@@ -51,7 +51,7 @@ class Playback:
         lines_per_m, recorded = 1000 / scale.along_mm, isinstance(source, RecordingSource)
         start = max(round(self.from_m * lines_per_m), source.first_line)
         end = self.to_m if math.isinf(self.to_m) else round(self.to_m * lines_per_m)
-        fixes = read_fixes(self.gnss) if self.gnss else None
+        fixes = _read_log(self.gnss) if self.gnss else None
         if isinstance(source, RecordingSource):
             source.skip_to(start - playback.CONTEXT_LINES)
         elif self.pace == "recorded" and not fixes:
@@ -89,11 +89,11 @@ class Replay:
         """Survey the source into a new folder. Return whether it got to the end."""
         source, settings, quit = self.source, self.config, Quit()
         scale, stop = self.calibration.scale(settings.scale), quit.stop
+        refuse_existing(folder)
         items, first_line = self.playback.items(source, scale, stop)
         # Frames may be left for later only where they would be read back unchanged.
         lossless = self.record and settings.recording.lossless
         mode: Mode = "paced" if lossless and self.playback.pace != "max" else "exact"
-        refuse_existing(folder)
         with ExitStack() as stack:
             logger, cabin = stack.enter_context(logger_for(folder)), None
             if monitor:
@@ -126,12 +126,20 @@ class Replay:
         return whole
 
 
+def _read_log(path: Path) -> list[Fix]:
+    with progress("Reading the GNSS log", path.stat().st_size or None) as advance:
+        return read_fixes(path, advance)
+
+
 def _on_own_clock(fixes: list[Fix], source: Source) -> list[Fix]:
     """Time a log by a recording's clock. Its own first fix, if any, shows how wrong that was."""
     opening = playback.clipped(source.items(), 0, 0, playback.CONTEXT_LINES)
     timed = [item for item in opening if isinstance(item, Stamp | Fix)]
     error_ns = next((each.time_ns - each.utc_ns for each in timed if isinstance(each, Fix)), 0)
     start_ns = timed[0].time_ns - error_ns if timed else 0
+    if fixes[0].utc_ns < UNDATED_BEFORE_NS:  # The recording gives the day.
+        days = (start_ns + LATE_LOG_NS - fixes[0].utc_ns) // DAY_NS
+        fixes = [replace(fix, utc_ns=fix.utc_ns + days * DAY_NS) for fix in fixes]
     if not fixes[0].utc_ns - LATE_LOG_NS <= start_ns <= fixes[-1].utc_ns:
         raise CracklineError(f"the --gnss log does not cover the time of {source.description}")
     return [replace(fix, time_ns=fix.utc_ns + error_ns) for fix in fixes]

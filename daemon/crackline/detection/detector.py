@@ -77,7 +77,8 @@ def _check_size(shape: tuple[int, ...], scale: Scale) -> None:
     if length_mm * width_mm > MAX_FRAME_MM2 or max(length_mm, width_mm) > MAX_SIDE_MM:
         raise CracklineError(
             f"{width_mm / 1000:g} x {length_mm / 1000:g} m of road at once is past the limit of "
-            f"{MAX_FRAME_MM2 / 1e6:g} m2, or of {MAX_SIDE_MM / 1000:g} m a side"
+            f"{MAX_FRAME_MM2 / 1e6:g} m2, or of {MAX_SIDE_MM / 1000:g} m a side; "
+            "give it to `replay`, with a `frame_lines` that fits"
         )
 
 

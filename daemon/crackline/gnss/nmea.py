@@ -9,8 +9,10 @@ from typing import Any
 
 from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEATypeError
 
+from crackline.clock import UNDATED_BEFORE_NS
 from crackline.errors import CracklineError
 from crackline.files import check_size
+from crackline.progress import Advance
 from crackline.road import Fix
 
 MAX_LOG_BYTES = 2_000_000_000  # Two days of every sentence, at 10 Hz.
@@ -24,7 +26,6 @@ _M_S_PER_KNOT = 1852 / 3600
 # RMC's mode, as the quality that GGA would give.
 _QUALITY = {"D": 2, "R": 4, "F": 5, "E": 6, "N": 0}
 _HALF_DAY = timedelta(hours=12)
-_UNDATED_BEFORE_NS = 365 * 86_400 * 10**9
 
 
 def _number(sentence: Any, field: str) -> Any:
@@ -98,7 +99,7 @@ class NmeaParser:
             )
 
 
-def read_fixes(path: Path) -> list[Fix]:
+def read_fixes(path: Path, advance: Advance = lambda _: None) -> list[Fix]:
     """Return a log's fixes in order of time."""
     if path.is_char_device():  # It would never end.
         raise CracklineError(f"{path} is a device; give a log that was saved from it")
@@ -107,6 +108,7 @@ def read_fixes(path: Path) -> list[Fix]:
     with path.open("rb") as file:
         while data := file.read(2**20):
             fixes += parser.feed(data)
+            advance(len(data))
     fixes += parser.finish()
     if parser.damaged:
         logging.getLogger(__name__).warning(
@@ -117,5 +119,5 @@ def read_fixes(path: Path) -> list[Fix]:
             f"{path} holds no valid RMC or GGA fix; it must be NMEA 0183, in ASCII, with checksums"
         )
     # A log that starts between a GGA and its RMC has a first fix with no date.
-    dated = [fix for fix in fixes if fix.utc_ns > _UNDATED_BEFORE_NS]
+    dated = [fix for fix in fixes if fix.utc_ns > UNDATED_BEFORE_NS]
     return sorted(dated or fixes, key=lambda fix: fix.time_ns)

@@ -118,6 +118,12 @@ def _deep_colour_as_grey(image: ImageFile.ImageFile) -> Array:
     return pages[0]
 
 
+def _is_deep_negative(image: Image.Image) -> bool:
+    """A TIFF may say that white is zero, which Pillow heeds only up to 8 bits."""
+    deep = isinstance(image, TiffImageFile) and image.mode.startswith("I;16")
+    return deep and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
+
+
 def _decoded(image: ImageFile.ImageFile, path: Path, colour_as: str = "L") -> Array:
     _checked_size(image, path)
     grey = image.mode == "L" or image.mode.startswith("I")
@@ -131,7 +137,8 @@ def _decoded(image: ImageFile.ImageFile, path: Path, colour_as: str = "L") -> Ar
         if _orientation(image) != 1:
             image.info.pop("exif", None)  # Pillow would rewrite it, and fail on a maker's odd tag.
             ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image if grey else image.convert(colour_as))
+        pixels = np.asarray(image if grey else image.convert(colour_as))
+        return ~pixels if _is_deep_negative(image) else pixels
 
 
 def only_page(image: ImageFile.ImageFile, path: Path, colour_as: str = "L") -> Array:
@@ -166,8 +173,8 @@ def read_pages(path: Path, first: int = 0, step: int = 1) -> Iterator[Array | Im
                     yield _decoded(image, path)
                 except ImageError as error:
                     yield error
-        except ImageError as error:
-            yield error
+        except ImageError:
+            yield ImageError(path, "is cut off or damaged here, and any later pages are lost")
 
 
 def write_png(path: Path, image: Array) -> None:

@@ -13,9 +13,9 @@ _SENSOR_BITS, _FILE_BITS = (8, 10, 12, 14, 16), 16
 
 
 def _bits_in_use(pixels: Array) -> int:
-    sample = pixels[::7, ::3]
-    # A percentile, so that one hot pixel does not darken the rest.
-    bits = int(np.percentile(sample, 99.9)).bit_length()
+    # Cameras stamp the first rows or columns, and hot pixels too would darken the rest.
+    sample = pixels[len(pixels) // 50 :: 7, pixels.shape[1] // 50 :: 3]
+    bits = int(np.percentile(sample, 99.5)).bit_length()
     # However dark it is, 10- or 12-bit data with four empty low bits was moved up to fill the
     # file's. With only 8 bits above them, it may be an 8-bit image that was moved part of the way.
     seen = int(np.bitwise_or.reduce(sample, axis=None))

@@ -6,13 +6,24 @@ from pathlib import Path
 
 from crackline.errors import CracklineError
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
 _UNREAD_SUFFIXES = (".avif", ".dng", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".pnm", ".webp")
+_DECIMAL = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?![\d.])")
 _log = logging.getLogger(__name__)
 
 
-def _natural_order(path: Path) -> list[str | int]:
-    parts = re.split(r"(\d+)", path.stem.casefold())
+def whole_numbered(paths: list[Path]) -> dict[Path, str]:
+    """Return each stem with its decimals as whole numbers, so that 12.01 follows 12.002."""
+    fractions = {match[2] for path in paths for match in _DECIMAL.finditer(path.stem)}
+    places = max(map(len, fractions), default=0)
+    # Among 1.8 and 1.9, 1.10 shows that the dot only parts two counters.
+    if len(set(map(len, fractions))) > 1 and any(f != "0" and f[-1] == "0" for f in fractions):
+        return {path: path.stem for path in paths}
+    return {p: _DECIMAL.sub(lambda m: m[1] + m[2].ljust(places, "0"), p.stem) for p in paths}
+
+
+def _natural_order(stem: str) -> list[str | int]:
+    parts = re.split(r"(\d+)", stem.casefold())
     return [int(part) if n % 2 else part for n, part in enumerate(parts)]
 
 
@@ -24,7 +35,8 @@ def list_images(folder: Path) -> list[Path]:
         raise CracklineError(f"{folder} holds no images ({kinds}); subfolders are not searched")
     if unread := [path for path in paths if path.suffix.lower() in _UNREAD_SUFFIXES]:
         _log.warning("Left out %d such as %s: only %s are read.", len(unread), unread[0], kinds)
-    return sorted(images, key=_natural_order)
+    stems = whole_numbered(images)
+    return sorted(images, key=lambda path: _natural_order(stems[path]))
 
 
 def by_stem(paths: list[Path]) -> dict[str, Path]:

@@ -43,5 +43,8 @@ def problems_of(survey: Path, database: sqlite3.Connection, summary: Summary) ->
         paths = ((segment_path(survey, number), size) for number, size in sizes)
         short = [path for path, size in paths if not path.exists() or path.stat().st_size < size]
         if short:
-            problems.append(f"{len(short)} segments are missing or cut, from {short[0].name}")
+            problems.append(
+                f"{len(short)} of its segments, from {short[0].name}, must be put back whole "
+                "or given up with --accept-loss"
+            )
     return problems

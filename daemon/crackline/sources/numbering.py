@@ -7,10 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from crackline.images import ImageError
+from crackline.images.names import whole_numbered
 
 MAX_MISSING_FILES = 10_000
 _TIME_OF_DAY = re.compile(
-    r"(?<!\d)(?P<date>20\d\d\D?[01]\d\D?[0-3]\d\D?)?"
+    r"(?<!\d)(?P<date>(?:20\d|2)\d\D?[01]\d\D?[0-3]\d\D?)?"
     r"(?P<minute>(?:[01]\d|2[0-3])(?P<mark>[-_.:]?)[0-5]\d)(?P=mark)[0-5]\d(?:\.?\d{3})?(?!\d)"
 )
 _UNIX_TIME = re.compile(r"(?<!\d)1[5-9]\d{8}(?:\.?(?:\d{3})+)?(?!\d)")
@@ -58,7 +59,7 @@ def missing_before(paths: list[Path]) -> dict[Path, int]:
     """Count the numbers skipped before each file, where the names count in even steps."""
     if len(alike := _named_alike(paths)) < 2:
         return {}
-    counter = _counter([path.stem for path in alike])
+    counter = _counter(list(whole_numbered(alike).values()))
     steps = {path: b - a for path, (a, b) in zip(alike[1:], pairwise(counter), strict=False)}
     unit = min(steps.values(), default=1)
     if not steps or any(step % unit for step in steps.values()):
@@ -68,7 +69,11 @@ def missing_before(paths: list[Path]) -> dict[Path, int]:
         )
         return {}
     missing = {path: step // unit - 1 for path, step in steps.items() if step > unit}
+    full_range = counter[0] <= 1 and re.fullmatch("9{3,}", str(counter[-1]))
     for path, files in missing.items():
+        if full_range and files > len(paths):
+            cure = "renumber those that were taken after it"
+            raise ImageError(path, f"seems to come before the counter wrapped to zero; {cure}")
         if files > MAX_MISSING_FILES:
             raise ImageError(
                 path, f"follows a jump of over {MAX_MISSING_FILES:,} numbers; is it of this drive?"

@@ -1,5 +1,6 @@
 """Changes to a recorded or simulated stream: its range, its pace and its stamps."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -84,6 +85,11 @@ def along_track(items: Iterable[Item], track: list[tuple[int, Fix]]) -> Iterator
             reached, fix = point
             yield from (Stamp(reached, fix.time_ns), fix)
         yield item
+    if reached < line:
+        logging.getLogger(__name__).warning(
+            "The GNSS log ends %d lines before the road does, so those have no position.",
+            line - reached,
+        )
 
 
 def with_fixes(items: Iterable[Item], fixes: list[Fix]) -> Iterator[Item]:

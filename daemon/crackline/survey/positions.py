@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from crackline.clock import UNDATED_BEFORE_NS
 from crackline.gnss.odometer import WGS84
 from crackline.messages import PackedFragment
 from crackline.survey.reader import along_mm_of, factor_of, scale_of
@@ -154,7 +155,8 @@ class Timetable:
 
     def utc_of(self, times_ns: Array) -> Array:
         seconds = np.rint((times_ns - self.clock_error_ns) / 1e9).astype(np.int64)
-        return np.datetime_as_string(seconds.astype("datetime64[s]"), timezone="UTC")
+        text = np.datetime_as_string(seconds.astype("datetime64[s]"), timezone="UTC")
+        return np.where(seconds * 1e9 < UNDATED_BEFORE_NS, "", text)
 
 
 def locate_all(database: sqlite3.Connection) -> None:
