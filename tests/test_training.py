@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from crackline.detection.backend import choose_backend
 from crackline.detection.models import NETWORKS, SHIPPED, Models, model_files, model_path
+from crackline.detection.selfcheck import disagreement
 from crackline.detection.settings import DetectionSettings
 from crackline.errors import CracklineError
 from crackline.images import write_png
@@ -130,6 +132,30 @@ def test_interrupted_training_resumes_exactly(torch, labelled, tmp_path, monkeyp
     advanced = []
     assert train(tmp_path / "broken", advanced.append) == train(tmp_path / "whole", float)
     assert advanced == [2, 1, 1]
+
+
+def test_a_new_refiner_is_the_mean_of_two_rounds(torch, labelled, tmp_path, monkeypatch):
+    from crackline_calibration.training import averaging, parts, sets
+
+    monkeypatch.setitem(parts.TASKS, "refiner", replace(parts.TASKS["refiner"], steps=2))
+    monkeypatch.setattr(parts, "SECOND_ROUND", replace(parts.SECOND_ROUND, steps=3))
+    monkeypatch.setattr(averaging, "BATCHES", 1)
+    sampler, _ = sets.sampler_of([sets.TrainingSet(open_set(labelled), Scale())], tmp_path, float)
+    recipe = parts.Recipe(Models.load(), scratch=True, transfer=False, steps=None)
+    folder, advanced = shutil.copytree(SHIPPED, tmp_path / "own"), []
+    recipe.train(
+        "refiner", network := recipe.first_network("refiner"), sampler, folder, advanced.append
+    )
+    ends = [torch.load(folder / f"refiner.{end}")[1][0] for end in ("checkpoint", "second")]
+    first, second = (end["up4.weight"] for end in ends)
+    assert sum(advanced) == recipe.all_steps("refiner") == 5
+    assert not torch.equal(first, second)
+    torch.testing.assert_close(network.up4.weight.data, (first + second) / 2)
+
+
+def test_the_8_bit_refiner_finds_what_the_fp16_one_does():
+    cpu = choose_backend(DetectionSettings(device="cpu"))
+    assert disagreement(replace(cpu, half=True).detector(Scale()), cpu.detector(Scale())) is None
 
 
 def test_a_link_is_a_convolution_with_the_right_gradient(torch):

@@ -1,7 +1,8 @@
 """Trains the networks of a model folder, each from the right starting point."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ from torch import nn
 
 from crackline.detection.models import Models, model_path
 from crackline_calibration.model_folder import note_training
+from crackline_calibration.training.averaging import average_into
 from crackline_calibration.training.fit import Schedule, fit
 from crackline_calibration.training.networks import Selector, Tdcnn
 from crackline_calibration.training.quantising import quantise_refiner
@@ -17,6 +19,7 @@ from crackline_calibration.training.saving import load_weights, save
 from crackline_calibration.training.tasks import TASKS
 
 TUNING_RATE_SHARE = 0.2
+SECOND_ROUND, SECOND_SEED = Schedule(48_000, 0.006), 11  # Of a new refiner's full schedule.
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Recipe:
         if self._tunes(name):
             return Schedule(self.steps or task.tuning_steps, TUNING_RATE_SHARE * task.learning_rate)
         return Schedule(self.steps or task.steps, task.learning_rate)
+
+    def _has_second_round(self, name: str) -> bool:
+        return name == "refiner" and self.scratch and not self.steps
+
+    def all_steps(self, name: str) -> int:
+        return self.schedule(name).steps + self._has_second_round(name) * SECOND_ROUND.steps
 
     def first_network(self, name: str) -> nn.Module:
         torch.manual_seed(0)
@@ -56,6 +65,11 @@ class Recipe:
         if name == "refiner":
             load_weights(selector, folder, "selector")
         fit(TASKS[name], network, selector, sampler, self.schedule(name), checkpoint, advance)
+        if self._has_second_round(name):
+            earlier, task = copy.deepcopy(network), replace(TASKS[name], seed=SECOND_SEED)
+            checkpoint = checkpoint.with_suffix(".second")
+            fit(task, network, selector, sampler, SECOND_ROUND, checkpoint, advance)
+            average_into(network, earlier, sampler, selector)
         save(network, folder, name)
         if name == "refiner":
             quantise_refiner(model_path(folder, name), sampler, selector)

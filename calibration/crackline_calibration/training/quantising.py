@@ -1,4 +1,4 @@
-"""Turns the refiner's ONNX file into 8-bit integers, which a CPU runs about a third faster."""
+"""Turns the refiner's ONNX file into 8-bit integers, which a CPU runs about a fifth faster."""
 
 import logging
 from pathlib import Path
@@ -10,7 +10,7 @@ from torch import nn
 
 from crackline.detection.models import INPUTS
 from crackline_calibration.training.samples import Sampler
-from crackline_calibration.training.tasks import VIEWS, View, refiner_batch
+from crackline_calibration.training.tasks import drawn_batch
 from crackline_kernels.array import Array
 
 BATCHES = 12
@@ -20,10 +20,9 @@ class _Batches(CalibrationDataReader):  # type: ignore[misc]
     """Training crops, which show the range of each layer's values."""
 
     def __init__(self, sampler: Sampler, selector: nn.Module) -> None:
-        rng, self._feeds = np.random.default_rng(0), []
-        for _ in range(BATCHES):
-            views = [View(sampler.draw(rng), rng, darkest=True) for _ in range(VIEWS)]
-            self._feeds.append(dict(zip(INPUTS, refiner_batch(views, selector, rng), strict=False)))
+        rng = np.random.default_rng(0)
+        batches = (drawn_batch(sampler, selector, rng) for _ in range(BATCHES))
+        self._feeds = [dict(zip(INPUTS, batch, strict=True)) for batch in batches]
 
     def get_next(self) -> dict[str, Array] | None:
         return self._feeds.pop() if self._feeds else None

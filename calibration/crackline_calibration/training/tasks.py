@@ -23,7 +23,7 @@ from crackline_calibration.training.crop import (
     Crop,
 )
 from crackline_calibration.training.networks import Refiner, Selector, Tdcnn
-from crackline_calibration.training.samples import CROP_PX
+from crackline_calibration.training.samples import CROP_PX, Sampler
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX, cell_moments, cut_windows
 
@@ -109,6 +109,12 @@ def refiner_batch(
     apart = np.vstack([np.pad(mask, ((0, 1), (0, 0))) for mask in masks])
     links = neighbours(np.nonzero(apart), apart.shape)
     return np.concatenate(windows), links, np.concatenate(labels)
+
+
+def drawn_batch(sampler: Sampler, selector: nn.Module, rng: Generator) -> tuple[Array, Array]:
+    """Return the refiner's inputs for some new crops."""
+    views = [View(sampler.draw(rng), rng, darkest=True) for _ in range(VIEWS)]
+    return refiner_batch(views, selector, rng)[:2]
 
 
 def refiner_loss(

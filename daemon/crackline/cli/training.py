@@ -144,7 +144,7 @@ def train(
     if not model_folder.is_finished(out, {**run, "options": (parts, scratch, transfer, steps)}):
         with model_folder.unfinished_folder(out, base) as work:
             for name, network in networks.items():
-                with progress(f"Training the {name}", recipe.schedule(name).steps) as advance:
+                with progress(f"Training the {name}", recipe.all_steps(name)) as advance:
                     recipe.train(name, network, sampler, work, advance)
             if threshold:
                 model_folder.write_threshold(work, threshold)
