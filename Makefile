@@ -19,7 +19,7 @@ demo: .venv/installed-base
 # The kernels are compiled first, or each process would compile them for itself.
 test: setup
 	$(BIN)/python tests/forking_warm_up.py
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(PYTEST_OPTIONS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(PYTEST_OPTIONS)
 
 lint:
 	$(MAKE) setup EXTRAS=test,train,ci

@@ -2,6 +2,13 @@
 
 import pytest
 
+SLOW_FILES = {"test_service", "test_page", "test_training", "test_day", "test_faults"}
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, or one core would finish them alone."""
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="only GPU tests may skip")

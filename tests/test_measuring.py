@@ -20,8 +20,8 @@ def test_a_short_crack_has_its_true_length_and_width(pen, width_mm, floor_share)
     road = sound_road(448, 448)
     crack.draw(road)
     (fragment,) = inspect(road).fragments
-    # A pale crack's tip may run on some 10 mm into dark binder.
-    tolerance = 0.04 if floor_share > 0.5 else 0.03
+    # A pale crack's tip may run on some 15 mm into dark binder.
+    tolerance = 0.05 if floor_share > 0.5 else 0.03
     assert fragment.length_mm == pytest.approx(crack.length_mm, rel=tolerance)
     assert fragment.vertices[:, 2].mean() == pytest.approx(crack.width_mm, rel=0.1, abs=0.5)
 

@@ -20,8 +20,8 @@ TIP_WEIGHT = 160  # Of 255. The refiner's evidence fades out some millimetres pa
 PRUNING_ROUNDS = 4
 SMOOTHING_SIGMA_PX = 1.5  # Irons out the pixel staircase, whose length depends on direction.
 VERTEX_SPACING_PX = 3
-SURE_WEIGHT = 230
-AMPLE_EVIDENCE_MM = 100  # Enough for a crack that is faint throughout, and within a margin.
+SURE_WEIGHT = 240
+AMPLE_EVIDENCE_MM = 110  # Enough for a crack that is faint throughout, and within a margin.
 COMPANY_PX = 64
 
 
