@@ -10,6 +10,7 @@ from crackline.detection.detector import Detector, Inspection
 from crackline.drawing import fragment_mask, overlay
 from crackline.errors import CracklineError
 from crackline.images import ImageError, read_grey, write_png
+from crackline.pieces import cracks_of
 from crackline.road import Frame
 
 
@@ -20,7 +21,7 @@ def _describe(inspection: Inspection, height: int) -> str:
     causes = ", ".join(f"{lines} {cause}" for cause, lines in lost.items())
     if lost.total() == height and not inspection.fragments:
         return f"not inspected: every line is a gap ({causes})"
-    cracks = len({fragment.piece for fragment in inspection.fragments})
+    cracks = len(cracks_of(inspection.fragments))
     length_m = sum(fragment.length_mm for fragment in inspection.fragments) / 1000
     gaps = f"; {lost.total()} of {height} lines are gaps ({causes})" if lost else ""
     return f"{cracks} crack{'' if cracks == 1 else 's'}, {length_m:.3f} m{gaps}"

@@ -1,11 +1,10 @@
 """Averages the refiners that two rounds of training end with, which beats either of them."""
 
-import numpy as np
 import torch
 from torch import nn
 
 from crackline_calibration.training.samples import Sampler
-from crackline_calibration.training.tasks import drawn_batch
+from crackline_calibration.training.tasks import drawn_batches
 
 BATCHES = 60
 
@@ -21,6 +20,5 @@ def average_into(
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.reset_running_stats()
             layer.momentum = None
-    rng = np.random.default_rng(0)
-    for _ in range(BATCHES):
-        refiner(*map(torch.from_numpy, drawn_batch(sampler, selector, rng)))
+    for batch in drawn_batches(sampler, selector, BATCHES):
+        refiner(*map(torch.from_numpy, batch))

@@ -3,14 +3,13 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from torch import nn
 
 from crackline.detection.models import INPUTS
 from crackline_calibration.training.samples import Sampler
-from crackline_calibration.training.tasks import drawn_batch
+from crackline_calibration.training.tasks import drawn_batches
 from crackline_kernels.array import Array
 
 BATCHES = 12
@@ -20,8 +19,7 @@ class _Batches(CalibrationDataReader):  # type: ignore[misc]
     """Training crops, which show the range of each layer's values."""
 
     def __init__(self, sampler: Sampler, selector: nn.Module) -> None:
-        rng = np.random.default_rng(0)
-        batches = (drawn_batch(sampler, selector, rng) for _ in range(BATCHES))
+        batches = drawn_batches(sampler, selector, BATCHES)
         self._feeds = [dict(zip(INPUTS, batch, strict=True)) for batch in batches]
 
     def get_next(self) -> dict[str, Array] | None:

@@ -1,6 +1,6 @@
 """What each network learns from: its batches and its loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -111,10 +111,12 @@ def refiner_batch(
     return np.concatenate(windows), links, np.concatenate(labels)
 
 
-def drawn_batch(sampler: Sampler, selector: nn.Module, rng: Generator) -> tuple[Array, Array]:
-    """Return the refiner's inputs for some new crops."""
-    views = [View(sampler.draw(rng), rng, darkest=True) for _ in range(VIEWS)]
-    return refiner_batch(views, selector, rng)[:2]
+def drawn_batches(sampler: Sampler, selector: nn.Module, count: int) -> Iterator[tuple[Array, ...]]:
+    """Yield the refiner's inputs for new crops, the same ones each time."""
+    rng = np.random.default_rng(0)
+    for _ in range(count):
+        views = [View(sampler.draw(rng), rng, darkest=True) for _ in range(VIEWS)]
+        yield refiner_batch(views, selector, rng)[:2]
 
 
 def refiner_loss(

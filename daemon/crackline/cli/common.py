@@ -105,11 +105,12 @@ def refuse_overwriting(images: list[Path], *folders: Path | None) -> None:
     taken = {real_path(parent) for parent in {image.parent for image in images}}
     labels = {parent.with_name("masks") for parent in taken if parent.name == "images"}
     for folder in filter(None, folders):
-        if real_path(folder) in labels and folder.exists() and any(folder.iterdir()):
+        real = real_path(folder)
+        if real in labels and folder.exists() and any(folder.iterdir()):
             raise CracklineError(f"{folder} holds these images' labels; give another folder")
-        if real_path(folder) in taken:
+        if real in taken:
             raise CracklineError(f"{folder} is also an input or output folder; give another")
-        taken.add(real_path(folder))
+        taken.add(real)
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
         if not (folder.is_dir() and os.access(folder, os.W_OK)):  # Better now than after the work.

@@ -61,6 +61,6 @@ def settings_for(source: Source, config: Config, own_scale: bool) -> tuple[Confi
         changes["route"] = was.route
     if not own_scale:
         changes["scale"] = Scale(was.across_mm, was.along_mm)
-        if not config.calibration and was.calibration_json:
-            calibration = Calibration.decode(was.calibration_json, source.description)
+        if not config.calibration:
+            calibration = Calibration.stored(was.calibration_json, source.description)
     return config.model_copy(update=changes), calibration

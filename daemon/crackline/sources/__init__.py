@@ -30,7 +30,7 @@ def report_missing(lines: int, cause: Cause, detail: str) -> Missing:
 
 def depth_sample(frames: int) -> tuple[int, int]:
     """Return the start and step of frames to read ahead: a dark start hides a drive's bit depth."""
-    return frames // 2, max(frames // 4, 1)
+    return max(frames // 2, 1), max(frames // 4, 1)
 
 
 @dataclass(frozen=True)
