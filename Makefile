@@ -66,12 +66,7 @@ MODELS ?= build/models
 train:
 	$(if $(DATA),,$(error give the training sets' folder, as in: make train DATA=data))
 	$(MAKE) setup EXTRAS=train
-	$(BIN)/crackline train --scratch --held-back 0 --out $(MODELS) $(TRAIN_OPTIONS) \
-	    --only selector --only refiner --only tdcnn --only threshold \
-	    $(DATA)/train/crackls315 --share 0.64 --mm-per-px 1 \
-	    $(DATA)/train/cracktree260 --share 0.14 --mm-per-px 1 \
-	    $(DATA)/train/crack500 --share 0.08 --mm-per-px 0.5 \
-	    $(DATA)/train/nha12d --share 0.14 --mm-per-px 2
+	$(BIN)/python -m crackline_calibration.training.default_model $(DATA) $(MODELS)
 	$(BIN)/python -m crackline_calibration.training.lane $(DATA) $(MODELS)
 
 # The recipe of the open model, which is given no other images and no weights.

@@ -71,7 +71,7 @@ def test_a_missing_set_is_named(tmp_path, name):
 
 
 def test_a_broken_run_ends_as_a_whole_one_does_and_exports(scene, tmp_path, monkeypatch):
-    monkeypatch.setattr("crackline_calibration.training.fit.CHECKPOINT_STEPS", 1)
+    monkeypatch.setattr("crackline_calibration.training.descent.CHECKPOINT_STEPS", 1)
     monkeypatch.setattr(fit, "BATCH", 4)
     road, told = [(1.0, [scene])], []
 

@@ -154,7 +154,7 @@ def test_a_group_is_held_back_whole_and_never_learnt_from(torch):
 
 def test_interrupted_training_resumes_exactly(torch, labelled, tmp_path, monkeypatch):
     from crackline_calibration.model_folder import unfinished_folder
-    from crackline_calibration.training import fit, parts, sets
+    from crackline_calibration.training import parts, sets
 
     sampler, _ = sets.sampler_of([sets.TrainingSet(open_set(labelled), Scale())], tmp_path, float)
     recipe = parts.Recipe(Models.load(), scratch=False, transfer=False, steps=4)
@@ -169,7 +169,7 @@ def test_interrupted_training_resumes_exactly(torch, labelled, tmp_path, monkeyp
         if any(tmp_path.glob("broken/*/refiner.checkpoint")):
             raise InterruptedError
 
-    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
+    monkeypatch.setattr("crackline_calibration.training.descent.CHECKPOINT_STEPS", 2)
     with pytest.raises(InterruptedError):
         train(tmp_path / "broken", until_a_checkpoint)
     with pytest.raises(CracklineError, match="not a complete model folder"):

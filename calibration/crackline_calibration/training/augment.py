@@ -172,7 +172,7 @@ def add_grooves(rng: Generator, crop: Crop) -> None:
     size, period_px = len(crop.grey), rng.uniform(12, 40)
     across = _across(rng, size) + rng.uniform(0, 2) * cloud(rng, size, 90)
     grooves = coverage(np.abs(across % period_px - period_px / 2), rng.uniform(2, 6))
-    _darken(crop, rng.uniform(0.1, 0.45) * grooves * (1 + 0.25 * cloud(rng, size, 30)))
+    _darken(crop, rng.uniform(0.1, 0.32) * grooves * (1 + 0.25 * cloud(rng, size, 30)))
 
 
 def chippings(rng: Generator, size: int) -> Crop:

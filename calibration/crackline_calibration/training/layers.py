@@ -49,7 +49,7 @@ class _Linking(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, features: Tensor, weight: Tensor, neighbours: Tensor) -> Tensor:
-        gathered = _gathered(features, neighbours)
+        gathered, weight = _gathered(features, neighbours), weight.to(features.dtype)
         context.save_for_backward(gathered, weight, neighbours)
         return gathered @ weight.T
 

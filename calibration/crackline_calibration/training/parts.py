@@ -19,7 +19,7 @@ from crackline_calibration.training.saving import load_weights, save
 from crackline_calibration.training.tasks import TASKS
 
 TUNING_RATE_SHARE = 0.2
-SECOND_ROUND, SECOND_SEED = Schedule(48_000, 0.006), 11  # Of a new refiner's full schedule.
+SECOND_ROUND, SECOND_SEED = Schedule(26_000, 0.006), 11  # Of a new refiner's full schedule.
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _LOOKALIKES = (
     (augment.add_stains, 0.1),
     (augment.add_tyre_mark, 0.04),
     (augment.add_leaves, 0.04),
-    (augment.add_grooves, 0.025),
+    (augment.add_grooves, 0.02),
 )
 
 

@@ -21,6 +21,7 @@ from crackline_calibration.training.crop import (
     LINE_ZERO_PX,
     Crop,
 )
+from crackline_calibration.training.descent import quick_precision
 from crackline_calibration.training.networks import Refiner, Selector, Tdcnn
 from crackline_calibration.training.samples import CROP_PX, Sampler
 from crackline_kernels.array import Array
@@ -29,6 +30,7 @@ from crackline_kernels.contrast import local_contrast
 
 VIEW_CELLS = 16
 VIEW_PX = VIEW_CELLS * SCORE_PX
+BATCH_STEP_CELLS = 64
 BAND_RADIUS_PX = 2.0
 CRACKED_WITHIN_PX, SOUND_BEYOND_PX = 2, 9  # Selecting a cell between is neither right nor wrong.
 
@@ -61,10 +63,15 @@ class View:
         return cv2.resize(known, (VIEW_CELLS, VIEW_CELLS), interpolation=cv2.INTER_AREA) / 255
 
 
+def _logits(network: nn.Module, *inputs: Tensor) -> Tensor:
+    with quick_precision():
+        logits: Tensor = network(*inputs)
+    return logits.float()
+
+
 def _scores(selector: nn.Module, views: list[View]) -> Tensor:
     halved = [view.windows(np.zeros((1, 2)), VIEW_PX, 2) for view in views]
-    logits: Tensor = selector(torch.from_numpy(np.concatenate(halved)))
-    return logits
+    return _logits(selector, torch.from_numpy(np.concatenate(halved)))
 
 
 def selector_loss(network: nn.Module, views: list[View], *_: object) -> Tensor:
@@ -101,7 +108,9 @@ def refiner_batch(
     Those are the cracks and the hardest sound road.
     """
     with torch.no_grad():
-        masks = [_chosen(scores[0], rng) for scores in _scores(selector, views).numpy()]
+        masks = np.array([_chosen(each[0], rng) for each in _scores(selector, views).numpy()])
+    # The bfloat16 kernels are built anew for each size of batch, so there are few sizes.
+    masks.flat[rng.permutation(np.flatnonzero(~masks))[: -masks.sum() % BATCH_STEP_CELLS]] = True
     windows, labels = [], []
     for view, mask in zip(views, masks, strict=True):
         origins = np.argwhere(mask) * SCORE_PX - CloseDesign().halo_px
@@ -124,7 +133,7 @@ def refiner_loss(
     network: nn.Module, views: list[View], selector: nn.Module, rng: Generator
 ) -> Tensor:
     windows, links, planes = map(torch.from_numpy, refiner_batch(views, selector, rng))
-    logits = network(windows, links)[:, 0]
+    logits = _logits(network, windows, links)[:, 0]
     distance_px, known = (
         planes[..., LINE] / LINE_STEPS_PER_PX - LINE_ZERO_PX,
         planes[..., KNOWN] / 255,
@@ -153,6 +162,6 @@ VIEWS = 8
 # In this order, since the refiner learns on what the selector passes.
 TASKS = {
     "selector": Task(Selector, selector_loss, 90_000, 3_000, 0.012, new_crops=1, seed=0),
-    "refiner": Task(Refiner, refiner_loss, 45_000, 2_000, 0.01, new_crops=2, seed=1),
+    "refiner": Task(Refiner, refiner_loss, 38_000, 2_000, 0.01, new_crops=2, seed=1),
     "tdcnn": Task(Tdcnn, selector_loss, 3_500, 0, 0.004, new_crops=4, seed=2, darkest=False),
 }

@@ -10,16 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from crackline.core.progress import Advance
-from crackline_calibration.training.fit import (
-    ADAM_RATE_SHARE,
-    WARM_UP_STEPS,
-    WEIGHT_DECAY,
-    steps_left,
-)
+from crackline_calibration.training.descent import WARM_UP_STEPS, Descent, quick_precision
 from crackline_calibration.training.lane.network import LaneNetwork, normalised
 from crackline_calibration.training.lane.samples import draw
 from crackline_calibration.training.lane.scene import Sets
-from crackline_calibration.training.muon import Muon
 from crackline_kernels.array import Array
 
 BATCH, NEW_CROPS = 8, 3  # Drawing a crop costs as much as learning from it, so each is used again.
@@ -68,20 +62,12 @@ def fit(
     start: LaneNetwork | None = None,
 ) -> LaneNetwork:
     """Train a new network, or gently tune `start`, carrying on from its checkpoint."""
-    torch.set_num_threads(1)
     torch.manual_seed(0)
     network = (start or LaneNetwork()).train()
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    weights = dict(network.named_parameters())
-    heads = ("lines.weight", "areas.weight", "joints.weight")
-    hidden = [name for name in weights if weights[name].ndim > 1 and name not in heads]
-    optimisers = {
-        1.0: Muon([weights.pop(name) for name in hidden], 0, WEIGHT_DECAY),
-        ADAM_RATE_SHARE: torch.optim.Adam(weights.values(), fused=True),
-    }
+    descent = Descent(network, heads=("lines.weight", "areas.weight", "joints.weight"))
     gentleness = TUNING_RATE_SHARE if start else 1
     pool: dict[int, tuple[Array, ...]] = {}
-    for step in steps_left([network, *optimisers.values()], steps, checkpoint, advance):
+    for step in descent.steps_left(steps, checkpoint, advance):
         # Seeding by number makes a resumed run the same as an unbroken one.
         rng, newest = np.random.default_rng(step), BATCH + NEW_CROPS * step
         numbers = [*range(newest - NEW_CROPS, newest)]
@@ -93,16 +79,11 @@ def fit(
         )
         inputs = normalised(grey)
         _pad(network, "reflect" if step % 3 else "zeros")
-        with torch.autocast("cpu", torch.bfloat16):
+        with quick_precision():
             lines, areas, joints = network(*inputs)
         loss = _loss(lines, true_lines, rarity=12, miss_cost=2) @ LINE_IMPORTANCE
         loss += _loss(areas, true_areas, rarity=3, miss_cost=1) @ AREA_IMPORTANCE
         loss += _loss(joints, true_joints, rarity=30, miss_cost=1) @ JOINT_IMPORTANCE
-        network.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        for share, optimiser in optimisers.items():
-            optimiser.param_groups[0]["lr"] = _rate(step, steps) * share * gentleness
-            optimiser.step()
+        descent.step(loss, _rate(step, steps) * gentleness, longest_gradient=2)
     _pad(network, "zeros")
     return network
