@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 from crackline.core.drawing import meander
+from crackline.core.optics import Scale
+from crackline.core.road import Frame
+from crackline.detection.centrelines.paths import Paths
+from crackline.detection.measuring.cross_profile import Lines
 from drawn_cracks import PENS, DrawnCrack
 from support.helpers import inspect, length_mm, sound_road, with_crack
 
@@ -40,3 +44,17 @@ def test_a_scrap_counts_only_near_a_longer_crack():
     assert length_mm(inspect(with_crack(scrap, (160, 50), (160, 350)))) == pytest.approx(
         347, abs=12
     )
+
+
+@pytest.mark.parametrize(
+    ("width_mm", "floor_share"), [(6, 1.6), (20, 1.4), (55, 0.3), (80, 0.3), (120, 0.5)]
+)
+def test_a_bright_or_very_wide_line_has_its_true_width(width_mm, floor_share):
+    path_mm = np.linspace((200.0, 150.0), (300.0, 450.0), 100)
+    road = sound_road(600, 512)
+    DrawnCrack(path_mm[[0, -1]], width_mm, floor_share, "square").draw(road)
+    paths = Paths(path_mm, np.array([0, len(path_mm)]), np.array([0]))
+
+    lines = Lines.measured(paths, Frame(0, len(road), road), Scale(), np.full(len(path_mm), 0.5))
+
+    assert np.median(lines.vertices()[:, 2]) == pytest.approx(width_mm, rel=0.1)

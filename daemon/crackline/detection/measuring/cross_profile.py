@@ -21,6 +21,8 @@ STONE_MM = 1.5  # A dip carries on past something bright in it that is no wider 
 HAIRLINE_MM = 1.0
 # Of the depth. A higher floor would let a faint crack's dip spread into the binder beside it.
 FLOOR_RISE_SHARE = 0.2
+FAINT_DEPTH = 0.1  # As a share of the road's grey. Texture alone dips this much.
+WIDE_STEP, WIDE_DEPTH = 2.5, 0.35  # A wide dip that is shallower is a stain around the line.
 PIXEL_BLUR_PX = 0.55  # What pixels, and interpolating between them, add to the lens's blur.
 USUAL_DEPTH_SHARE = 0.65
 # The width at half depth of cracks that are 0, 1, 2... standard deviations of the blur wide.
@@ -143,11 +145,10 @@ def _unblurred_mm(width_mm: float, depth_share: float, blur_mm: float) -> float:
 
 
 @compiled
-def _fill_dips(
-    pixels: Array, points_px: Array, pitch_mm: Array, blur_mm: Array, dips: Array
-) -> None:
-    count, profile = len(points_px), np.empty(2 * REACH_MM + 1)
-    sums = np.empty((count + 1, len(profile)))
+def _profile_sums(pixels: Array, points_px: Array, pitch_mm: Array) -> Array:
+    """Return the running sums of the profiles across a path, from its start to each vertex."""
+    count = len(points_px)
+    sums = np.empty((count + 1, 2 * REACH_MM + 1))
     sums[0] = 0
     for n in range(count):
         ahead, behind = min(n + TANGENT_VERTICES, count - 1), max(n - TANGENT_VERTICES, 0)
@@ -156,20 +157,73 @@ def _fill_dips(
         length_mm = max(np.sqrt(x_mm * x_mm + y_mm * y_mm), 1e-9)
         step_x, step_y = -y_mm / length_mm / pitch_mm[0], x_mm / length_mm / pitch_mm[1]
         _add_profile(pixels, points_px[n, 0], points_px[n, 1], step_x, step_y, sums, n)
-    widths, pixel_mm = np.empty(count), (pitch_mm[0] + pitch_mm[1]) / 2
+    return sums
+
+
+@compiled
+def _depth_share(dip: Array) -> float:
+    return float(1 - dip[FLOOR] / max(min(dip[LEFT], dip[RIGHT]), 1.0))
+
+
+@compiled
+def _mean_dip(sums: Array) -> tuple[float, float]:
+    """Return the width and the depth of a whole path's mean profile."""
+    dip = np.empty(4)
+    _fit(sums[len(sums) - 1] / (len(sums) - 1), dip)
+    return dip[WIDTH], _depth_share(dip)
+
+
+@compiled
+def _negative(sums: Array) -> Array:
+    """Mirror each profile's grey about its mean."""
+    mirrored = np.empty_like(sums)
+    for n in range(len(sums)):
+        mean = _mean(sums[n], variable(0), sums.shape[1])
+        for k in range(sums.shape[1]):
+            mirrored[n, k] = 2 * mean - sums[n, k]
+    return mirrored
+
+
+@compiled
+def _fit_along(sums: Array, pixel_mm: float, blur_mm: Array, step: float, dips: Array) -> None:
+    count, profile = len(dips), np.empty(sums.shape[1])
+    widths = np.empty(count)
     for n in range(count):
         start, stop = max(n - AVERAGED_VERTICES, 0), min(n + AVERAGED_VERTICES + 1, count)
         for k in range(len(profile)):
             profile[k] = (sums[stop, k] - sums[start, k]) * (1 / (stop - start))
         _fit(profile, dips[n])
-        widths[n] = dips[n, WIDTH]
+        widths[n] = step * dips[n, WIDTH]
     for n in range(count):  # The median of three profiles that share little road.
         a, c = widths[max(n - MEDIAN_VERTICES, 0)], widths[min(n + MEDIAN_VERTICES, count - 1)]
         width_mm = max(min(a, widths[n]), min(max(a, widths[n]), c))
-        depth_share = 1 - dips[n, FLOOR] / max(min(dips[n, LEFT], dips[n, RIGHT]), 1.0)
         # No dip is narrower than the blur, whatever the pavement's texture suggests.
-        blur = min(np.hypot(blur_mm[n], PIXEL_BLUR_PX * pixel_mm), width_mm / 2)
-        dips[n, WIDTH] = max(_unblurred_mm(width_mm, depth_share, max(blur, 0.01)), HAIRLINE_MM)
+        blur = max(min(np.hypot(blur_mm[n], PIXEL_BLUR_PX * pixel_mm), width_mm / 2), 0.01)
+        dips[n, WIDTH] = max(_unblurred_mm(width_mm, _depth_share(dips[n]), blur), HAIRLINE_MM)
+
+
+@compiled
+def _fill_dips(
+    pixels: Array, points_px: Array, pitch_mm: Array, blur_mm: Array, dips: Array
+) -> None:
+    """A line that shows no dip may be wider than the profile, or brighter than the road."""
+    sums, step = _profile_sums(pixels, points_px, pitch_mm), 1.0
+    pixel_mm = (pitch_mm[0] + pitch_mm[1]) / 2
+    width_mm, depth = _mean_dip(sums)
+    if width_mm > REACH_MM or depth < FAINT_DEPTH:
+        wider = _profile_sums(pixels, points_px, pitch_mm / WIDE_STEP)
+        steps, wide_depth = _mean_dip(wider)
+        if steps * WIDE_STEP > REACH_MM and wide_depth > max(depth, WIDE_DEPTH):
+            sums, step, depth = wider, WIDE_STEP, wide_depth
+    _fit_along(sums, pixel_mm, blur_mm, step, dips)
+    if depth >= FAINT_DEPTH:
+        return
+    bright = _negative(sums)
+    if _mean_dip(bright)[1] > FAINT_DEPTH + max(depth, 0):
+        peaks = np.empty_like(dips)
+        _fit_along(bright, pixel_mm, blur_mm, step, peaks)
+        for n in range(len(dips)):
+            dips[n, WIDTH] = peaks[n, WIDTH]
 
 
 @compiled

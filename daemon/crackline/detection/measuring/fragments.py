@@ -25,9 +25,9 @@ MIN_JOINT_MM = 200
 MIN_REMNANT_MM = 60  # Less than this, left over from a lookalike, is more of the same.
 
 
-def _cracks_among(lines: Lines, lookalikes: Lookalikes) -> Lines:
-    """Return what is left when the lookalikes are taken out."""
-    paths, false = lines.paths, lookalikes.along(lines)
+def _cracks_among(lines: Lines, false: Array) -> Lines:
+    """Return what is left when the `false` vertices are taken out."""
+    paths = lines.paths
     if not false.any():
         return lines
     whole = paths.pieces[paths.piece_sums(paths.reduced(np.add, false)) == 0]
@@ -117,11 +117,13 @@ def measure(
     all_joints = _with_widths(joints)
     if lines.paths:
         lookalikes = Lookalikes(frame, raster, visibility, paint, lane, sealed, joints)
-        cracks = _cracks_among(without_false_twigs(lines), lookalikes)
+        lines = without_false_twigs(lines)
+        on_joint = lookalikes.sawn(lines)
+        cracks = _cracks_among(lines, lookalikes.along(lines) | on_joint)
         result.fragments = _fragments(
             Paths(*tipped(cracks, frame.pixels), cracks.paths.pieces), span_mm
         )
-        if (on_joint := lookalikes.sawn(lines)).any():
+        if on_joint.any():
             straight = lines.parts(on_joint)
             sawn = _with_widths(straight.only(straight.paths.lengths() > MIN_JOINT_MM))
             all_joints += replace(sawn, pieces=np.arange(len(sawn)))

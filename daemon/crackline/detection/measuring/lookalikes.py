@@ -172,7 +172,7 @@ class Lookalikes:
         found |= taken & paths.spread(paths.means(taken) > MAX_FAULTY_SHARE)
         doubted_paths = paths.means(crack) < DOUBTED
         found |= self._grooves(paths, doubted_paths) | _litter(lines, doubted_paths)
-        found |= self.sawn(lines) | on_covers(paths, self._frame, self._scale)
+        found |= on_covers(paths, self._frame, self._scale)
         for plane in self._off_road:
             found |= lane.at(plane, points_mm) > 1
         return found
