@@ -1,5 +1,6 @@
 """Corrections and a reviewer's edits: their effect, their log, and what they outlast."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -170,6 +171,21 @@ def test_the_page_cannot_add_a_stretch_as_a_point(survey):
     asked = {"type": "correct", "edits": [{"type": "add_event", "kind": "wet", "line": 9000}]}
     with pytest.raises(CracklineError, match="wet is a stretch: add wet start"):
         amend(survey, msgspec.convert(asked, Amendment), RatingSettings(), ())
+
+
+@pytest.mark.parametrize("kind", ["roadwork_start", "referance_post", "note_start", "culvert"])
+def test_an_event_that_would_do_nothing_is_refused(survey, kind):
+    asked = {"type": "correct", "edits": [{"type": "add_event", "kind": kind, "line": 9000}]}
+    with pytest.raises(CracklineError, match=r"no kind of event; they are .*roadworks start"):
+        amend(survey, msgspec.convert(asked, Amendment), RatingSettings(), ())
+
+
+def test_a_crew_s_own_kind_of_event_may_be_added(survey, tmp_path):
+    add, keys = ["--add", "culvert", 9], [{"key": "c", "kind": "culvert", "stretch": False}]
+    assert "culvert is no kind of event" in crackline("edit", survey, *add, code=1).stderr
+    (config := tmp_path / "config.yaml").write_text(settings := json.dumps({"event_keys": keys}))
+    crackline("edit", survey, *add, "--config", config)
+    crackline("edit", make_survey(tmp_path / "own", 10, settings_json=settings), *add)
 
 
 def test_the_command_names_what_it_cannot_do(survey, tmp_path):

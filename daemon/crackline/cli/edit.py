@@ -119,7 +119,7 @@ def edit(
             if remove:
                 corrections.remove_event(remove[0], at(remove[1]))
             if add:
-                corrections.add_event(add[0], at(add[1]))
+                corrections.add_event(add[0], at(add[1]), settings.event_keys)
             if close:
                 corrections.close_stretch(close[0], at(close[1]))
             if exclude:

@@ -9,9 +9,9 @@ import numpy as np
 from crackline.core.errors import CracklineError
 from crackline.core.road import AreaKind, Kind, LineKind
 from crackline.monitor.review import Review
-from crackline.rating.events import refuse_as_point
 from crackline.rating.rated_lane import Run
 from crackline.recording.pictures import RoadPictures
+from crackline.review.event_kinds import refuse_unknown
 from crackline.review.quality_sample import draw_sample
 from crackline.routes.listed_lanes import RouteList
 from crackline.survey import Database, editing, rejections
@@ -98,7 +98,7 @@ def _correct(survey: Path, database: Database, asked: _Correct, rating: RatingSe
     for edit in asked.edits:
         if isinstance(edit, AddEvent):
             try:
-                refuse_as_point(edit.kind, rating.excluded)
+                refuse_unknown(database, edit.kind, rating.excluded)
             except CracklineError as error:
                 raise CracklineError(in_words(str(error))) from error
         if isinstance(edit, CheckSection):

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from crackline.core.errors import CracklineError
-from crackline.core.road import Event, kind_of_edge, stretch_and_edge
+from crackline.core.road import Event, stretch_and_edge
 from crackline.survey import Database
 from crackline.survey.assessments import recognised_concrete
 from crackline.survey.edits import Exclude, log_of
@@ -25,13 +24,6 @@ class Stretch:
 
     def is_set_aside(self, excluded: tuple[str, ...]) -> bool:
         return self.kind in (*excluded, EXCLUSION, OFF_ROUTE, CONCRETE)
-
-
-def refuse_as_point(kind: str, excluded: tuple[str, ...]) -> None:
-    """Without a start and an end, it would set no road aside."""
-    if kind in (*excluded, CONCRETE, ASPHALT):
-        start = kind_of_edge(kind, "start")
-        raise CracklineError(f"{kind} is a stretch: add {start}, and then close it")
 
 
 def one_surface(stretches: list[Stretch]) -> list[Stretch]:

@@ -1,6 +1,6 @@
 """Places corrections by chainage as it stands, after the edits before them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crackline.core.errors import CracklineError
+from crackline.core.event_keys import EventKey
 from crackline.core.road import Event, kind_of_edge
-from crackline.rating.events import refuse_as_point
 from crackline.rating.rated_lane import Run
 from crackline.review.edit_history import remarks_of
+from crackline.review.event_kinds import refuse_unknown
 from crackline.routes.listed_lanes import RouteList
 from crackline.survey import Database, editing, edits
 from crackline.survey.rating_settings import RatingSettings
@@ -72,8 +73,8 @@ class Corrections:
     def remove_event(self, kind: str, near: Place) -> None:
         self.record(edits.RemoveEvent(kind, _event_line(self.run_of(self._database), kind, near)))
 
-    def add_event(self, kind: str, at: Place) -> None:
-        refuse_as_point(kind, self._rating.excluded)
+    def add_event(self, kind: str, at: Place, keys: Iterable[EventKey]) -> None:
+        refuse_unknown(self._database, kind, self._rating.excluded, keys)
         self.record(edits.AddEvent(kind, _line(self.run_of(self._database), at), self._note))
 
     def close_stretch(self, kind: str, at: Place) -> None:
