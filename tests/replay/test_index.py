@@ -110,13 +110,17 @@ def test_two_cameras_make_one_lane_and_a_missing_half_is_unseen(surveyed, road, 
         save(tmp_path / "images" / f"r{n}.png", (frame[:, 950:] * 0.6).astype(np.uint8))
         rows.append(f"l{n}.png,r{n}.png")
     (tmp_path / "images" / "r5.png").unlink()
+    cut_short = tmp_path / "images" / "l6.png"
+    cut_short.write_bytes(cut_short.read_bytes()[:9000])
     (tmp_path / "index.csv").write_text("\n".join(rows))
     options = ["--index", "index.csv", "--overlap-mm", "100", "--survey", "survey"]
     summary = crackline_json("replay", "images", *options, cwd=tmp_path)
     assert summary["cracks"] == 3
     assert summary["crack_length_m"] == pytest.approx(surveyed[1]["crack_length_m"], rel=0.02)
-    assert 0.95 * 0.6 <= summary["unseen_m2"] < 0.85
-    images = [row["image"] for row in rows_of(exported(tmp_path / "survey") / "cracks.csv")]
+    assert 2 * 0.95 * 0.6 <= summary["unseen_m2"] < 2 * 0.85
+    out = exported(tmp_path / "survey")
+    assert {row["cause"] for row in rows_of(out / "unseen.csv")} == {"missing"}
+    images = [row["image"] for row in rows_of(out / "cracks.csv")]
     assert images[:2] == ["l0.png", "l1.png"]
 
 

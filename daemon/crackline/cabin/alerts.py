@@ -28,6 +28,7 @@ _WHOLLY_UNSEEN = {
     "saturated": _BRIGHT,
     "blurred": _SOFT,
     "blank": ("Nothing to see", "Stop. Check that the lens is uncovered, clean and in focus."),
+    "missing": ("No image", "Check the index and the images."),
 }
 _PARTLY_UNSEEN = {
     "black": "Stop. Clean mud off the lens and the light",
@@ -35,6 +36,7 @@ _PARTLY_UNSEEN = {
     "blurred": "Stop. Wipe the lens and check its focus. It is blurred",
     "noisy": "Stop. Clean the lens and check the lamps. There is too little light",
     "saturated": "Shade the line from the sun, or lower the gain. There is glare",
+    "missing": "Check the index and the images. One is missing",
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, cast, get_args
+from typing import Final, Literal, cast, get_args
 
 import numpy as np
 
@@ -55,7 +55,8 @@ class Gap:
 
 
 UnseenCause = Literal["black", "saturated", "blank", "blurred", "noisy"]
-UNSEEN_CAUSES: tuple[UnseenCause, ...] = get_args(UnseenCause)
+NO_IMAGE: Final = "missing"  # From one of two cameras. Only the source can tell that from black.
+UNSEEN_CAUSES: tuple[Cause, ...] = (*get_args(UnseenCause), NO_IMAGE)
 UNSEEN_ABOVE_MM = 5.0  # Road is unseen where a crack of this width would be missed.
 
 
@@ -71,7 +72,7 @@ class UnseenArea:
     lines: int
     left_mm: float
     right_mm: float
-    cause: UnseenCause
+    cause: Cause
 
     @property
     def stop_line(self) -> int:

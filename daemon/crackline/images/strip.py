@@ -66,11 +66,13 @@ class ImageStrip:
         first, stop = (bisect_right(self._first_lines, n) for n in (lines.start, lines.stop - 1))
         return [row for row in self.rows[max(first - 1, 0) : stop] if row.stop_line > lines.start]
 
+    def camera_at(self, column: float) -> int:
+        return min(int(column >= self.widths_px[0] - self.overlap_px / 2), len(self.widths_px) - 1)
+
     def name_at(self, line: int, column: float = 0) -> str:
         """Return the name of the image that shows a place, or "" in a gap."""
         for row in self.rows_on(range(line, line + 1)):
-            on_the_right = column >= self.widths_px[0] - self.overlap_px / 2
-            files = reversed(row.files) if on_the_right else row.files
+            files = reversed(row.files) if self.camera_at(column) else row.files
             return next((file[0] for file in files if file), "")
         return ""
 
@@ -99,10 +101,10 @@ class ImageStrip:
             return error
         return None
 
-    def read(self, row: Row, reader: GreyReader) -> tuple[Array | None, list[ImageError]]:
-        """Return a row's lines if any of its images can be read, and the others' faults."""
-        halves, errors = list[Array | None](), []
-        for file, width_px in zip(row.files, self.widths_px, strict=True):
+    def read(self, row: Row, reader: GreyReader) -> tuple[Array | None, dict[int, ImageError]]:
+        """Return a row's lines if any of its images can be read, and the faults by camera."""
+        halves, errors = list[Array | None](), {}
+        for camera, (file, width_px) in enumerate(zip(row.files, self.widths_px, strict=True)):
             halves.append(None)
             try:
                 if file:
@@ -111,7 +113,7 @@ class ImageStrip:
                         raise ImageError(path, "has changed since it was surveyed")
                     halves[-1] = self.turned(pixels)
             except ImageError as error:
-                errors.append(error)
+                errors[camera] = error
         if len(halves) == 1 or all(half is None for half in halves):
             return halves[0], errors
         return side_by_side(halves, (row.lines, self.width_px), self.overlap_px), errors

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from crackline.core.event_keys import EventKey
-from crackline.core.road import Fix, Gap, Kind, Route, UnseenCause
+from crackline.core.road import Cause, Fix, Gap, Kind, Route
 
 Mode = Literal["idle", "starting", "surveying", "paused", "stopping", "set_up", "examining"]
 
@@ -48,7 +48,7 @@ class Outline:
 class Unseen:
     """Road that could not be seen. A block is line, column, lines, columns."""
 
-    cause: UnseenCause
+    cause: Cause
     blocks: list[list[float]]
 
 

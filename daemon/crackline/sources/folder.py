@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from crackline.core.errors import CracklineError
+from crackline.core.optics import Scale
+from crackline.core.road import NO_IMAGE, UnseenArea
 from crackline.images import GreyReader, by_stem, list_images
 from crackline.images.strip import ImageStrip, Row
 from crackline.sources import Item, Missing, depth_sample, report_missing
@@ -49,6 +51,7 @@ class ImageSource:
         self.width_px = self.strip.width_px
         self.expected_lines: int | None = line
         self.unreadable: set[Row] = set()  # Of those that have been reached.
+        self._unread_halves: set[tuple[Row, int]] = set()
         self.paths = [folder / file[0] for row in rows for file in row.files if file]
 
     def refuse_masks(self) -> None:
@@ -56,6 +59,14 @@ class ImageSource:
         if len(self.strip.widths_px) > 1:
             raise CracklineError("--masks needs the frames of one camera")
         by_stem(self.paths)
+
+    def with_true_cause(self, area: UnseenArea, scale: Scale) -> UnseenArea:
+        """Detection sees only black where a camera's image is missing."""
+        line = area.first_line + area.lines // 2
+        camera = self.strip.camera_at((area.left_mm + area.right_mm) / 2 / scale.across_mm)
+        rows = self.strip.rows_on(range(line, line + 1))
+        missing = any(not row.files[camera] or (row, camera) in self._unread_halves for row in rows)
+        return replace(area, cause=NO_IMAGE) if missing else area
 
     def items(self) -> Iterator[Item]:
         reader, rows = GreyReader(), self.strip.rows
@@ -70,9 +81,10 @@ class ImageSource:
             pixels, errors = self.strip.read(piece, reader)
             if pixels is None:
                 self.unreadable.add(piece)
-                yield report_missing(piece.lines, "unreadable", str(errors[0]))
+                yield report_missing(piece.lines, "unreadable", str(errors[min(errors)]))
                 continue
-            for error in errors:
+            self._unread_halves |= {(piece, camera) for camera in errors}
+            for error in errors.values():
                 logging.getLogger(__name__).warning("%s. That half of the lane is unseen.", error)
             yield np.ascontiguousarray(pixels)
 

@@ -22,6 +22,7 @@ from crackline.recording.writer import SegmentWriter
 from crackline.recovery.catch_up import CatchUp
 from crackline.sources import Item, Source
 from crackline.sources.camera.source import CameraSource
+from crackline.sources.folder import ImageSource
 from crackline.surveyd.active_survey import ActiveSurvey
 from crackline.surveyd.console import Console
 from crackline.surveyd.detector_pool import DetectorPool
@@ -116,7 +117,10 @@ def drive_survey(
         results = pipeline.run(items, drive.first_line, catch_up.step)
         for result in stack.enter_context(closing(results)):
             if isinstance(result, ProcessedFrame):
-                survey.send(message := frame_message(result, scale, detectors.backends))
+                message = frame_message(result, scale, detectors.backends)
+                if isinstance(images := drive.source, ImageSource):
+                    message.unseen = [images.with_true_cause(a, scale) for a in message.unseen]
+                survey.send(message)
                 if active:
                     active.note(message)
                 lines += result.frame.lines

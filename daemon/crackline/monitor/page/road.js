@@ -8,7 +8,7 @@ import { style, words } from "./dom.js";
 import { drawAreas, drawChosen, drawLines } from "./outlines.js";
 
 const ZONES = ["", "Left wheel path", "", "Right wheel path", ""];
-const UNSEEN = { black: "too dark", saturated: "glare", blank: "nothing to see", blurred: "blurred", noisy: "too little light" };
+const UNSEEN = { black: "too dark", saturated: "glare", blank: "nothing to see", blurred: "blurred", noisy: "too little light", missing: "no image" };
 
 export const layers = { cracks: true, zones: false, blocks: false };
 
