@@ -4,12 +4,15 @@ import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
+from crackline_kernels.features import PLANE_STEPS, ZERO
+from crackline_kernels.vectors import LANES, clamped, load, spread, store
 
 CELL_PX = 32
 CLIP_CONTRASTS = 6.0
 # Bright stones make most of a road's contrast, and a small network cannot learn to look past them.
 # So the `darkest` reading stretches this range of contrasts, and keeps little of the rest.
 DARK_FROM, DARK_TO, REST_SHARE = -2.2, -0.5, 0.06
+_RAMP = np.arange(LANES, dtype=np.float32) / CELL_PX
 
 
 @compiled
@@ -54,23 +57,79 @@ def block_histograms(canvas: Array, origins: Array, size_px: int, histograms: Ar
 
 
 @compiled
-def _between_cells(pixel: int, step: int, cells: int) -> tuple[int, int, np.float32]:
-    position = np.float32(2 * pixel + step - CELL_PX) / np.float32(2 * CELL_PX)
-    position = min(max(position, np.float32(0)), np.float32(cells - 1))
-    first = int(position)
-    return first, min(first + 1, cells - 1), position - np.float32(first)
+def _halve(canvas: Array, y: int, left: int, darkest: bool, out: Array) -> None:
+    line, below = canvas[y, left:], canvas[y + 1, left:]
+    if darkest:
+        _darkest_of_fours(line, below, out)
+    else:
+        for x in range(len(out)):
+            out[x] = (line[2 * x] + line[2 * x + 1] + below[2 * x] + below[2 * x + 1] + 2) >> 2
 
 
 @compiled
-def _spread(contrast: Array, row: int, cells: Array, shares: Array, out: Array) -> None:
-    """Interpolate one row of cells to pixels."""
-    for kind in range(2):
-        for x in range(len(shares)):
-            a, b = contrast[row, cells[x, 0], kind], contrast[row, cells[x, 1], kind]
-            out[kind, x] = a + (b - a) * shares[x]
+def _position(pixel: int, step: int) -> tuple[int, np.float32]:
+    """Return the last cell whose centre is before a pixel, and the share of the way to the next."""
+    halves = 2 * pixel + step - CELL_PX
+    return halves // (2 * CELL_PX), np.float32(halves % (2 * CELL_PX)) / np.float32(2 * CELL_PX)
 
 
 @compiled
+def _across(contrast: Array, row: int, column: int, shares: Array) -> tuple[Array, Array]:
+    """Return the level and the gain along a row of cells, up to two cells on from `column`."""
+    row, level, gain = min(max(row, 0), len(contrast) - 1), spread(0.0), spread(0.0)
+    for n in range(3):
+        cell = min(max(column + n, 0), contrast.shape[1] - 1)
+        rising, falling = shares + spread(1 - n), spread(n + 1) - shares
+        weight = clamped(rising, 0.0, 1.0) * clamped(falling, 0.0, 1.0)
+        level = level + weight * spread(contrast[np.uint64(row), np.uint64(cell), 0])
+        gain = gain + weight * spread(contrast[np.uint64(row), np.uint64(cell), 1])
+    return level, gain
+
+
+@compiled
+def _cut(
+    canvas: Array, contrast: Array, origins: Array, step: int, darkest: bool, rim: int, out: Array
+) -> None:
+    """Fill each `out[n, 0]` inside its rim, by the rows that lie between two rows of cells."""
+    height, width = out.shape[2] - 2 * rim, out.shape[3] - 2 * rim
+    halved, ys = np.empty((CELL_PX // 2, width), np.uint8), np.empty(CELL_PX, np.int64)
+    ramp = load(_RAMP, 0) * spread(step)
+    for n in range(len(origins)):
+        top, left, row = origins[n, 0], origins[n, 1], 0
+        while row < height:
+            y = min(max(top + row * step, 0), len(canvas) - step)
+            cell_row, rows = _position(y, step)[0], 0
+            while rows < min(height - row, CELL_PX // step):
+                ys[rows] = y = min(max(top + (row + rows) * step, 0), len(canvas) - step)
+                if _position(y, step)[0] != cell_row:
+                    break
+                if step == 2:
+                    _halve(canvas, y, left, darkest, halved[rows])
+                rows += 1
+            for start in range(0, width, LANES):
+                x = min(start, width - LANES)
+                column, share = _position(left + x * step, step)
+                shares = ramp + spread(share)
+                level, gain = _across(contrast, cell_row, column, shares)
+                next_level, next_gain = _across(contrast, cell_row + 1, column, shares)
+                rise, growth = next_level - level, next_gain - gain
+                for k in range(rows):
+                    if step == 2:
+                        grey = load(halved, k * width + x)
+                    else:
+                        grey = load(canvas, ys[k] * canvas.shape[1] + left + x)
+                    down = spread(_position(ys[k], step)[1])
+                    value = (grey - (level + rise * down)) * (gain + growth * down)
+                    value = clamped(value, -CLIP_CONTRASTS, CLIP_CONTRASTS)
+                    if darkest and step == 2:
+                        dark = clamped(value, DARK_FROM, DARK_TO) - spread(DARK_TO)
+                        value = spread(REST_SHARE) * value + dark
+                    if out.itemsize == 1:
+                        value = value * spread(PLANE_STEPS) + spread(ZERO + 0.5)
+                    store(out, (n * out.shape[2] + rim + row + k) * out.shape[3] + rim + x, value)
+            row += rows
+
+
 def cut_windows(
     canvas: Array, contrast: Array, origins: Array, step: int, darkest: bool, windows: Array
 ) -> None:
@@ -79,39 +138,11 @@ def cut_windows(
     Halving takes the mean of four pixels, or the `darkest`, which keeps a hairline. `contrast`
     holds each cell's level and gain. Rows off the canvas repeat its edge; columns must be on it.
     """
-    height, width = windows.shape[2:]
-    upper, lower = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
-    cells, shares = np.empty((width, 2), np.uint32), np.empty(width, np.float32)
-    halved, limit = np.empty(width, np.uint8), np.float32(CLIP_CONTRASTS)
-    low, high, rest = np.float32(DARK_FROM), np.float32(DARK_TO), np.float32(REST_SHARE)
-    for n in range(len(origins)):
-        top, left = origins[n, 0], np.uint64(origins[n, 1])
-        for x in range(width):
-            between = _between_cells(origins[n, 1] + x * step, step, contrast.shape[1])
-            cells[x, 0], cells[x, 1], shares[x] = between
-        spread = -1
-        for row in range(height):
-            y = min(max(top + row * step, 0), len(canvas) - step)
-            first, second, share = _between_cells(y, step, len(contrast))
-            if first != spread:
-                _spread(contrast, first, cells, shares, upper)
-                _spread(contrast, second, cells, shares, lower)
-                spread = first
-            if step == 1:  # Without slices, which would cost more than a short row does.
-                for x in range(width):
-                    windows[n, 0, row, x] = canvas[y, left + np.uint64(x)]
-            elif darkest:
-                _darkest_of_fours(canvas[y, left:], canvas[y + 1, left:], halved)
-                for x in range(width):
-                    windows[n, 0, row, x] = halved[x]
-            else:
-                line, below = canvas[y, left:], canvas[y + 1, left:]
-                for x in range(width):
-                    four = np.int32(line[2 * x] + line[2 * x + 1] + below[2 * x] + below[2 * x + 1])
-                    windows[n, 0, row, x] = np.float32(four) * np.float32(0.25)
-            for x in range(width):
-                level = upper[0, x] + (lower[0, x] - upper[0, x]) * share
-                gain = upper[1, x] + (lower[1, x] - upper[1, x]) * share
-                value = min(max((windows[n, 0, row, x] - level) * gain, -limit), limit)
-                dark = min(max(value, low), high) - high
-                windows[n, 0, row, x] = rest * value + dark if darkest and step == 2 else value
+    if windows.shape[3] < LANES:
+        raise ValueError(f"a window must be at least {LANES} px wide")
+    _cut(canvas, contrast, origins, step, darkest, 0, windows)
+
+
+def dark_plane(canvas: Array, contrast: Array, rim: int, image: Array) -> None:
+    """Fill what is inside the rim of `image` with the canvas's darkest half, in bytes."""
+    _cut(canvas, contrast, np.zeros((1, 2), np.int32), 2, True, rim, image[None, None])

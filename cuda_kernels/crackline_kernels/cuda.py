@@ -153,6 +153,12 @@ class CudaDevice(BaseDevice):
         sizes = (len(origins), *windows.shape[2:], step, *canvas.shape, darkest)
         self._launch("blocks.cut_windows", windows.size, canvas, contrast, origins, windows, *sizes)
 
+    def dark_plane(
+        self, canvas: DeviceArray, contrast: DeviceArray, rim: int, image: DeviceArray
+    ) -> None:
+        arrays = (canvas, contrast, image)
+        self._launch("blocks.dark_plane", canvas.size // 4, *arrays, *canvas.shape, rim)
+
     def threshold_grey(
         self,
         canvas: DeviceArray,
@@ -198,26 +204,30 @@ class CudaDevice(BaseDevice):
         offsets: DeviceArray,
         weights: DeviceArray,
         biases: DeviceArray,
+        scales: DeviceArray,
         skip: DeviceArray,
         target: DeviceArray,
         walk: Walk,
-        shift: int,
-        floor: int,
+        floor: float,
+        skip_gain: float,
     ) -> None:
-        arrays = (source, starts, offsets, weights, biases, skip, target)
-        sizes = (*walk, *starts.shape, len(offsets), len(biases), shift, floor, len(skip))
+        arrays = (source, starts, offsets, weights, biases, scales, skip, target)
+        sizes = (*walk, *starts.shape, len(offsets), len(biases), len(skip))
         threads = walk[0] * len(starts) * len(biases) // _OUTPUTS_PER_THREAD
-        self._launch("layers.layer", threads, *arrays, *sizes)
+        levels = np.float32(floor), np.float32(skip_gain)
+        self._launch("layers.layer", threads, *arrays, *sizes, *levels)
 
-    def add_enlarged(self, fine: DeviceArray, coarse: DeviceArray, rim: int, floor: int) -> None:
+    def add_enlarged(
+        self, fine: DeviceArray, coarse: DeviceArray, rim: int, terms: DeviceArray, out: DeviceArray
+    ) -> None:
         sizes = (len(fine) - 2 * rim, fine.shape[1] - 2 * rim, fine.shape[2])
-        self._launch("layers.add_enlarged", math.prod(sizes), fine, coarse, *sizes, rim, floor)
+        self._launch("layers.add_enlarged", math.prod(sizes), fine, coarse, terms, out, *sizes, rim)
 
     def quarter_links(self, neighbours: DeviceArray, links: DeviceArray) -> None:
         self._launch("layers.quarter_links", links.size, neighbours, links, len(links))
 
-    def to_fixed(self, plane: DeviceArray, rim: int, image: DeviceArray) -> None:
-        self._launch("features.to_fixed", plane.size, plane, image, *plane.shape, rim)
+    def to_bytes(self, plane: DeviceArray, rim: int, image: DeviceArray) -> None:
+        self._launch("features.to_bytes", plane.size, plane, image, *plane.shape, rim)
 
     def dark_pairs(self, windows: DeviceArray, pairs: DeviceArray) -> None:
         self._launch("features.dark_pairs", windows.size, windows, pairs, windows.size)

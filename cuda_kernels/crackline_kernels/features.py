@@ -1,49 +1,51 @@
-"""Into and out of the fixed point that `layers` works in."""
+"""Into and out of the bytes that `layers` works in."""
 
 import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
-from crackline_kernels.layers import ONE
 
+ZERO = 128  # The byte that stands for 0 in every input.
+PLANE_STEPS, PAIR_STEPS = 60.0, 32.0  # To a unit of the selector's input, and of the refiner's.
 # The refiner's first plane shows only this range of contrasts, and its second shows all, faintly.
 DARKS_FROM, DARKS_TO, FAINT_SHARE = -2.2, -0.3, 0.3
 
 
 @compiled
-def fixed(value: np.float32) -> np.int16:
-    return np.int16(np.int32(np.rint(value * np.float32(ONE))))
+def byte(value: np.float32, steps: float) -> np.uint8:
+    coded = value * np.float32(steps) + np.float32(ZERO + 0.5)
+    return np.uint8(np.int32(min(max(coded, np.float32(0)), np.float32(255))))
 
 
 @compiled
-def to_fixed(plane: Array, rim: int, image: Array) -> None:
-    """Fill what is inside the rim of `image`."""
+def to_bytes(plane: Array, rim: int, image: Array) -> None:
+    """Fill what is inside the rim of `image` with the selector's input."""
     for y in range(len(plane)):
         line, out = plane[y], image[rim + y, rim:]
         for x in range(len(line)):
-            out[x] = fixed(line[x])
+            out[x] = byte(line[x], PLANE_STEPS)
 
 
 @compiled
 def dark_pairs(windows: Array, pairs: Array) -> None:
     """Give each pixel the refiner's two channels. Both arrays are flat."""
-    low, high = np.float32(DARKS_FROM), np.float32(DARKS_TO)
+    low, high, both = np.float32(DARKS_FROM), np.float32(DARKS_TO), pairs.view(np.uint16)
     for n in range(len(windows)):
-        pairs[2 * n] = fixed(np.float32(2) * (min(max(windows[n], low), high) - high))
-        pairs[2 * n + 1] = fixed(np.float32(FAINT_SHARE) * windows[n])
+        dark = byte(min(max(windows[n], low), high) - high, 2 * PAIR_STEPS)
+        both[n] = dark + 256 * byte(windows[n], FAINT_SHARE * PAIR_STEPS)
 
 
 @compiled
 def probabilities(logits: Array, step: int, picks: Array, sigmoid: Array, out: Array) -> None:
     """Fill `out[plane, row, n]` from the logit at `picks[plane, n]` past `row` steps.
 
-    `sigmoid` is indexed by a logit's bits.
+    `sigmoid` is indexed by a logit's byte.
     """
     for row in range(out.shape[1]):
         line = logits[row * step :]
         for plane in range(len(out)):
             for n in range(out.shape[2]):
-                out[plane, row, n] = sigmoid[np.uint16(line[np.uint32(picks[plane, n])])]
+                out[plane, row, n] = sigmoid[line[np.uint32(picks[plane, n])]]
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The layers of a network, in 16-bit fixed point, which is exact on any processor.
+"""The layers of a network, on features of 8 bits. The results are the same on any processor.
 
 Features are flat arrays in which each place's channels lie together.
 """
@@ -7,11 +7,11 @@ import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
-from crackline_kernels.products import MOST_VECTORS, PLACES, block_of
-from crackline_kernels.vectors import LANES
+from crackline_kernels.products import MOST_VECTORS, OUTPUTS, PLACES, block_of
+from crackline_kernels.vectors import LANES, clamped, load, spread, store
 
-ONE = 256  # So features span -128 to 128.
-LEAST, MOST = -32768, 32767
+# Before rounding, no weight and no pair's sum is larger, so a pair's products fit in 16 bits.
+MOST_WEIGHT = 126
 _block1, _block2, _block3 = (block_of(min(vectors, MOST_VECTORS)) for vectors in (1, 2, 3))
 # How a layer steps through its arrays, in elements: the rows; where the source's first row starts,
 # its step, and the unit of `starts`; and the target's start and step. Numba is slow to read names.
@@ -25,60 +25,63 @@ def layer(
     offsets: Array,
     weights: Array,
     biases: Array,
+    scales: Array,
     skip: Array,
     target: Array,
     walk: Walk,
-    shift: int,
-    floor: int,
+    floor: float,
+    skip_gain: float,
 ) -> None:
-    """Fill rows of `target` with max((inputs . weights + bias) >> shift, floor) + skip.
+    """Fill rows of `target` with max((inputs . weights + bias) * scale, floor) + skip * skip_gain.
 
-    The inputs of each column are the pairs at `offsets` from each of `starts[column]`.
-    `weights[pair, output]` holds a pair too. `skip` is laid out as `target` is, or is empty.
+    The inputs of each column are the four bytes at each of `offsets` from each of `starts[column]`.
+    `weights[quad, output]` packs four signed bytes. `skip` is laid out as `target` is, or is empty.
     """
     (columns, taps), outputs = starts.shape, len(biases)
     rows, source_start, source_step, unit, target_start, target_step = walk
     vectors = MOST_VECTORS
-    while outputs % (vectors * LANES):
+    while outputs % (vectors * OUTPUTS):
         vectors -= 1
-    sizes = (columns - 1, taps, unit, len(offsets), outputs, shift, floor, len(skip))
+    sizes = (columns - 1, taps, unit, len(offsets), outputs, len(skip))
+    levels = (np.float32(floor), np.float32(skip_gain))
     for row in range(rows):
-        read = 2 * (source_start + row * source_step)
         for first in range(0, columns, PLACES):
-            for output in range(0, outputs, vectors * LANES):
-                written = 2 * (target_start + row * target_step + output)
+            for output in range(0, outputs, vectors * OUTPUTS):
+                written = target_start + row * target_step + output
                 addresses = (
-                    np.int64(source.ctypes.data) + read,
+                    np.int64(source.ctypes.data) + source_start + row * source_step,
                     np.int64(starts.ctypes.data),
                     np.int64(offsets.ctypes.data),
                     np.int64(weights.ctypes.data) + 4 * output,
                     np.int64(biases.ctypes.data) + 4 * output,
+                    np.int64(scales.ctypes.data) + 4 * output,
                     np.int64(skip.ctypes.data) + written,
                     np.int64(target.ctypes.data) + written,
                 )
                 if vectors == 1:
-                    _block1(addresses, (first,) + sizes)
+                    _block1(addresses, (first,) + sizes, levels)
                 elif vectors == 2:
-                    _block2(addresses, (first,) + sizes)
+                    _block2(addresses, (first,) + sizes, levels)
                 else:
-                    _block3(addresses, (first,) + sizes)
+                    _block3(addresses, (first,) + sizes, levels)
 
 
 @compiled
-def add_enlarged(fine: Array, coarse: Array, rim: int, floor: int) -> None:
-    """Add each place of `coarse` to four of `fine`. Both are (row, column, channel) in a rim."""
-    width, words = fine.shape[1] - 2 * rim, fine.shape[2] // 4
-    doubled = np.empty(width * words, np.uint64)
-    enlarged, least = doubled.view(np.int16), np.int32(floor)
+def add_enlarged(fine: Array, coarse: Array, rim: int, terms: Array, out: Array) -> None:
+    """Add each place of `coarse` to four of `fine`. All are (row, column, channel) in a rim.
+
+    `terms` has the gain of each and a constant. The channels are a multiple of `LANES`.
+    """
+    width, channels = fine.shape[1] - 2 * rim, fine.shape[2]
+    fine_gain, coarse_gain, constant = spread(terms[0]), spread(terms[1]), spread(terms[2])
     for y in range(len(fine) - 2 * rim):
-        if y % 2 == 0:
-            above = coarse[rim + y // 2, rim:].reshape(-1).view(np.uint64)
-            for x in range(width):
-                for word in range(words):
-                    doubled[np.uint64(x * words + word)] = above[np.uint64(x // 2 * words + word)]
-        line = fine[rim + y, rim:].reshape(-1)
-        for n in range(len(enlarged)):
-            line[n] = min(max(np.int32(line[n] + enlarged[n]), least), np.int32(MOST))
+        for channel in range(0, channels, LANES):
+            at = ((rim + y) * fine.shape[1] + rim) * channels + channel
+            above = ((rim + y // 2) * coarse.shape[1] + rim) * channels + channel
+            for x in range(width // 2):
+                added = load(coarse, above + x * channels) * coarse_gain + constant
+                for place in (at + 2 * x * channels, at + (2 * x + 1) * channels):
+                    store(out, place, clamped(load(fine, place) * fine_gain + added, 0.0, 255.0))
 
 
 @compiled

@@ -3,8 +3,11 @@
 constexpr int CELL_PX = 8;
 constexpr float DARK_GREY = 4.0f, LEAST_CONTRAST = 0.008f, MOST_CONTRAST = 0.12f;
 constexpr float MOST_DETAIL = 6.0f, TONE_GAIN = 8.0f, CONTRAST_GAIN = 20.0f;
+constexpr float DETAIL_STEPS = 21.0f, TONE_STEPS = 12.0f, CONTRAST_STEPS = 48.0f;
 
-__device__ short fixed(float value) { return (short)rintf(value * 256.0f); }
+__device__ unsigned char to_byte(float value, float steps) {
+    return (int)fminf(fmaxf(value * steps + 128.5f, 0.0f), 255.0f);
+}
 
 __device__ float root(unsigned char grey) { return sqrtf(grey + DARK_GREY); }
 
@@ -75,21 +78,21 @@ extern "C" __global__ void roughness(const unsigned char* grey, const float* inv
 }
 
 extern "C" __global__ void detail(const unsigned char* grey, const float* inverse,
-                                  const float* contrast, short* image, int height, int width,
-                                  int rim) {
+                                  const float* contrast, unsigned char* image, int height,
+                                  int width, int rim) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x, y = i / width, x = i % width;
     if (y >= height) return;
     const float rough = contrast[y / CELL_PX * (width / CELL_PX) + x / CELL_PX] + LEAST_CONTRAST;
     const float value = detail_at(grey, inverse, width, y, x) * (1.0f / rough);
     image[(rim + y) * (width + 2 * rim) + rim + x] =
-        fixed(fminf(fmaxf(value, -MOST_DETAIL), MOST_DETAIL));
+        to_byte(fminf(fmaxf(value, -MOST_DETAIL), MOST_DETAIL), DETAIL_STEPS);
 }
 
 extern "C" __global__ void tone(const float* cells, const float* broad, const float* contrast,
-                                short* image, int rows, int columns, int rim) {
+                                unsigned char* image, int rows, int columns, int rim) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= rows * columns) return;
-    short* pair = image + 2 * ((rim + i / columns) * (columns + 2 * rim) + rim + i % columns);
-    pair[0] = fixed((float)(TONE_GAIN * log((double)(cells[i] / broad[i]))));
-    pair[1] = fixed(CONTRAST_GAIN * (contrast[i] + LEAST_CONTRAST));
+    unsigned char* pair = image + 2 * ((rim + i / columns) * (columns + 2 * rim) + rim + i % columns);
+    pair[0] = to_byte((float)(TONE_GAIN * log((double)(cells[i] / broad[i]))), TONE_STEPS);
+    pair[1] = to_byte(CONTRAST_GAIN * (contrast[i] + LEAST_CONTRAST), CONTRAST_STEPS);
 }

@@ -9,12 +9,13 @@ import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
-from crackline_kernels.features import fixed
+from crackline_kernels.features import byte
 
 CELL_PX = 8
 DARK_GREY = 4.0  # Keeps black from being all noise.
 LEAST_CONTRAST, MOST_CONTRAST = 0.008, 0.12
 MOST_DETAIL = 6.0
+DETAIL_STEPS, TONE_STEPS, CONTRAST_STEPS = 21.0, 12.0, 48.0  # Of a byte, to a unit.
 TONE_GAIN, CONTRAST_GAIN = 8.0, 20.0
 
 
@@ -123,7 +124,8 @@ def detail(grey: Array, inverse: Array, contrast: Array, rim: int, image: Array)
                 gains[x] = one / (gains[x] + np.float32(LEAST_CONTRAST))
         out = image[rim + y, rim:]
         for x in range(len(scales)):
-            out[x] = fixed(min(max((_root(grey[y, x]) * scales[x] - one) * gains[x], -most), most))
+            value = (_root(grey[y, x]) * scales[x] - one) * gains[x]
+            out[x] = byte(min(max(value, -most), most), DETAIL_STEPS)
 
 
 @compiled
@@ -133,5 +135,5 @@ def tone(cells: Array, broad: Array, contrast: Array, rim: int, image: Array) ->
         for x in range(cells.shape[1]):
             level = TONE_GAIN * math.log(np.float64(cells[y, x] / broad[y, x]))
             rough = np.float32(CONTRAST_GAIN) * (contrast[y, x] + np.float32(LEAST_CONTRAST))
-            image[rim + y, rim + x, 0] = fixed(np.float32(level))
-            image[rim + y, rim + x, 1] = fixed(rough)
+            image[rim + y, rim + x, 0] = byte(np.float32(level), TONE_STEPS)
+            image[rim + y, rim + x, 1] = byte(rough, CONTRAST_STEPS)

@@ -3,17 +3,32 @@
 They are written in LLVM's vector types, which any processor can run. None checks its bounds.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from crackline_kernels.array import Array
 
 LANES, BYTES = 16, 64
 _I8, _I32 = ir.IntType(8), ir.IntType(32)
-_WIDE = ir.VectorType(_I32, BYTES)
+_WIDE, _FLOATS = ir.VectorType(_I32, BYTES), ir.VectorType(ir.FloatType(), LANES)
+
+
+def repeated(builder: Any, value: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+
+def clamped_to(builder: Any, value: Any, least: Any, most: Any) -> Any:
+    for comparison, limit in ((">", least), ("<", most)):
+        if limit is not None:
+            value = builder.select(builder.fcmp_ordered(comparison, value, limit), value, limit)
+    return value
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
@@ -40,8 +55,7 @@ def _distance(typer: Any, one: Any, other: Any, start: Any, count: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
         places = (one, values[0], values[2]), (other, values[1], values[2])
         a, b = (builder.load(_pointer(context, builder, *at, BYTES), align=1) for at in places)
-        counts = builder.insert_element(a.type(None), builder.trunc(values[3], _I8), _I32(0))
-        counts = builder.shuffle_vector(counts, counts, _WIDE(None))
+        counts = repeated(builder, builder.trunc(values[3], _I8), BYTES)
         b = builder.select(builder.icmp_unsigned("<", a.type(list(range(BYTES))), counts), b, a)
         change = builder.sub(builder.zext(a, _WIDE), builder.zext(b, _WIDE))
         size = builder.select(
@@ -55,3 +69,61 @@ def _distance(typer: Any, one: Any, other: Any, start: Any, count: Any) -> Any:
 
 # The sum of |one - other| over `count` bytes from `start`. It reads `BYTES`, which is the most.
 distance: Callable[..., int] = intrinsic(_distance)
+
+
+class _Vector(types.Type):
+    """`LANES` values of float32 in a register. They add, subtract and multiply as arrays do."""
+
+
+_VECTOR = _Vector("vector")
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: _VECTOR if a == b == _VECTOR else None)
+    lower_builtin(operation, _Vector, _Vector)(
+        lambda _, builder, __, values: getattr(builder, instruction)(*values)
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
+def _spread(typer: Any, value: Any) -> Any:
+    return _VECTOR(types.float32), lambda _, builder, __, values: repeated(builder, *values, LANES)
+
+
+def _clamped(typer: Any, vector: Any, least: Any, most: Any) -> Any:
+    def write(_: Any, builder: Any, __: Any, values: list[Any]) -> Any:
+        limits = (repeated(builder, limit, LANES) for limit in values[1:])
+        return clamped_to(builder, values[0], *limits)
+
+    return _VECTOR(_VECTOR, types.float32, types.float32), write
+
+
+def _load(typer: Any, array: Any, at: Any) -> Any:
+    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
+        found = builder.load(_pointer(context, builder, array, *values, LANES), align=1)
+        return found if array.dtype == types.float32 else builder.uitofp(found, _FLOATS)
+
+    return _VECTOR(array, types.int64), write
+
+
+def _store(typer: Any, array: Any, at: Any, vector: Any) -> Any:
+    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
+        pointer, value = _pointer(context, builder, array, *values[:2], LANES), values[2]
+        if array.dtype != types.float32:
+            whole = builder.fptosi(value, ir.VectorType(_I32, LANES))
+            value = builder.trunc(whole, ir.VectorType(_I8, LANES))
+        builder.store(value, pointer, align=1)
+
+    return types.void(array, types.int64, _VECTOR), write
+
+
+spread: Callable[[Any], Array] = intrinsic(_spread)  # One value in every lane.
+clamped: Callable[[Array, float, float], Array] = intrinsic(_clamped)
+# These take an index into a whole array of float32 or of bytes, as if it were flat.
+load: Callable[[Array, int], Array] = intrinsic(_load)
+store: Callable[[Array, int, Array], None] = intrinsic(_store)

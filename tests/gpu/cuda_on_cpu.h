@@ -2,6 +2,7 @@
 // There is no __syncthreads or shared memory, so a kernel that needs them fails to compile.
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstdlib>
 #include <utility>
 
@@ -18,6 +19,11 @@ static inline int atomicAdd(int* at, int value) {
     const int before = *at;
     *at = (int)((unsigned)before + (unsigned)value);
     return before;
+}
+
+static inline int __dp4a(int one, int other, int sum) {
+    const auto product = [=](int at) { return (int8_t)(one >> at) * (int8_t)(other >> at); };
+    return sum + product(0) + product(8) + product(16) + product(24);
 }
 
 template <class... Argument, size_t... N>

@@ -130,6 +130,16 @@ def test_cut_windows(same, step, size, darkest):
     assert (0.5 if darkest and step == 2 else 1) < windows.std() < 6
 
 
+@pytest.mark.parametrize("cells", [(1, 1), (3, 5)])
+def test_dark_plane(same, cells):
+    canvas, half = grey((32 * cells[0], 32 * cells[1])), 16 * np.array(cells)
+    contrast = np.float32(rng.uniform((40, 0.02), (150, 0.1), (*cells, 2)))
+    image = same("dark_plane", canvas, contrast, 3, np.zeros(half + 6, np.uint8))
+    plane = np.zeros((1, 1, *half), np.float32)
+    plane = same("cut_windows", canvas, contrast, ints([[0, 0]]), 2, True, plane)
+    np.testing.assert_array_equal(image, same("to_bytes", plane[0, 0], 3, np.zeros_like(image)))
+
+
 def test_threshold_grey(same):
     canvas, origins = grey((160, 288)), ints([[-68, 32], [32, 32], [132, 132]])
     arguments = (canvas, origins, 100, np.float32([20, 0, 99.5]), *empty_list(30_000))

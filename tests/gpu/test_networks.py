@@ -1,9 +1,16 @@
 """Our fixed-point networks give what the ONNX files do, and the same integers on either device."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import cv2
 import numpy as np
 import onnx
 import pytest
+from numba.core.codegen import get_host_cpu_features
+from one_layer import one_layer
 
 from crackline.core.errors import CracklineError
 from crackline.detection.inference.fixed_point import fixed_point_network
@@ -41,6 +48,13 @@ def results(name, device):
         ]
 
 
+def assert_alike(actual, expected):
+    """Rounding to bytes shows only where a network is in doubt."""
+    errors, doubt = actual - expected, expected * (1 - expected)
+    assert np.abs(errors).max() < 0.3
+    assert np.abs(errors).sum() < 0.2 * doubt.sum() + 0.001 * errors.size + 0.02
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_network_gives_the_probabilities_of_its_file(name):
     reference = OnnxNetwork(model_path(SHIPPED, name, half=True), CpuDevice())
@@ -51,7 +65,7 @@ def test_a_network_gives_the_probabilities_of_its_file(name):
             if actual.shape != expected.shape:  # The file enlarges its lines, and dims their rim.
                 planes = actual[0].repeat(2, axis=1).repeat(2, axis=2)
                 actual = np.array([cv2.blur(each, (3, 3), borderType=0) for each in planes])[None]
-            np.testing.assert_allclose(actual, expected, atol=0.02)
+            assert_alike(actual, expected)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -59,13 +73,27 @@ def test_cuda_gives_exactly_the_same(cuda, name):
     np.testing.assert_equal(results(name, CudaDevice()), results(name, CpuDevice()))
 
 
-def test_the_selectors_bands_leave_no_seam():
-    selector = fixed_point_network(
-        "selector", model_path(SHIPPED, "selector", half=True), CpuDevice()
-    )
-    whole = selector.run(*inputs("selector", 5, 7))[0].copy()
-    selector.batch_px = 448 * 8 * 9
-    np.testing.assert_array_equal(selector.run(*inputs("selector", 5, 7))[0], whole)
+@pytest.mark.parametrize("factor", [1 / 8, 8])
+def test_a_network_with_smaller_or_larger_features_is_as_exact(tmp_path, factor):
+    model = onnx.load(path := model_path(SHIPPED, "selector", half=True))
+    stored = {each.name: each for each in model.graph.initializer}
+    first, second, *_ = (node.input for node in model.graph.node if node.op_type == "Conv")
+    for name, gain in ((first[1], factor), (first[2], factor), (second[1], 1 / factor)):
+        stored[name].raw_data = (onnx.numpy_helper.to_array(stored[name]) * gain).tobytes()
+    onnx.save(model, tmp_path / "scaled.onnx")
+    selector = fixed_point_network("selector", tmp_path / "scaled.onnx", CpuDevice())
+    plane = inputs("selector", 5, 7)
+    assert_alike(*selector.run(*plane), *OnnxNetwork(path, CpuDevice()).run(*plane))
+
+
+@pytest.mark.parametrize("features", ["+avx2", ""])
+def test_an_older_processor_gives_the_same_bytes(features):
+    if "+avx2" not in get_host_cpu_features():
+        pytest.skip("needs AVX2")
+    older = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, Path(__file__).with_name("one_layer.py")]
+    printed = subprocess.run(command, env=os.environ | older, capture_output=True, check=True)
+    assert printed.stdout == one_layer().tobytes()
 
 
 def test_a_network_with_other_layers_is_left_to_onnx_runtime(tmp_path):

@@ -19,7 +19,7 @@ def test_a_working_gpu_is_chosen_unasked(emulated):
         ("evidence[i] * 254.0f", "evidence[i] * 54.0f"),
         ("atomicAdd(sums + x, sum)", "atomicAdd(sums + x, sum / 2)"),
         ("ridge[1] = x;", "ridge[1] = x - 9;"),
-        ("pair[1] = fixed(CONTRAST_GAIN", "pair[0] = fixed(CONTRAST_GAIN"),
+        ("pair[1] = to_byte(CONTRAST_GAIN", "pair[0] = to_byte(CONTRAST_GAIN"),
         ("along += forwards * forwards", "along += forwards * forwards / 2"),
         ("int* votes, int count", "float* votes, int count"),
     ],

@@ -9,10 +9,11 @@ from crackline.core.road import Fragment, Frame
 from crackline.detection.detector import Detector
 from crackline.simulation import SimulatedRoad
 
-LENGTH_TOLERANCE, LENGTH_TOLERANCE_MM = 0.01, 12
+# Our kernels round the networks' features to bytes, and TensorRT does not.
+LENGTH_TOLERANCE, LENGTH_TOLERANCE_MM = 0.04, 50
 PLACE_TOLERANCE_PX, LANE_PLACE_TOLERANCE_PX = 2, 6
-AREA_TOLERANCE = 0.1  # Of the probability that counts.
-MIN_MATCHED_SHARE = 0.98
+AREA_TOLERANCE = 0.03  # The mean error, over the probability that counts.
+MIN_MATCHED_SHARE = 0.96
 
 
 def built_in_frame() -> Frame:
@@ -54,7 +55,7 @@ def disagreement(reference: Detector, candidate: Detector) -> str | None:
     # Probabilities test the class of an area whether or not the network finds one here.
     want, got = (each.lane_view(frame).areas for each in (reference, candidate))
     for area in want:
-        if not np.allclose(got[area], want[area], 0, AREA_TOLERANCE):
+        if not np.abs(got[area] - want[area]).mean() <= AREA_TOLERANCE:
             return f"it gives other probabilities of {area} than the CPU does"
     if not np.array_equal(found.finest_mm, expected.finest_mm, equal_nan=True):
         return "it judges the frame's sharpness differently"

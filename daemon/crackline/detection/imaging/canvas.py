@@ -55,10 +55,10 @@ class Canvas:
     def on_host(self) -> Array:
         return self.workspace.device.download(self.grey)
 
-    def halved(self, start: int, stop: int) -> DeviceArray:
-        """Return some rows of the canvas at half its size, as a pre-selector reads it."""
-        origin = self.workspace.device.table(np.array([[2 * start, 0]], np.int32))
-        return self.windows(origin, (2 * (stop - start), self.layout.shape[1]), 2)
+    def halved(self) -> DeviceArray:
+        """Return the canvas at half its size, as a pre-selector reads it."""
+        origin = self.workspace.device.table(np.zeros((1, 2), np.int32))
+        return self.windows(origin, self.layout.shape, 2)
 
     def histograms(self, origins: Array, size_px: int) -> Array:
         device = self.workspace.device

@@ -5,33 +5,39 @@ file. A result is valid until its network runs again.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from crackline.detection.inference.layers import (
+    LOGITS,
     RIM,
+    Coding,
     Convolution,
     Dense,
+    Features,
     Images,
     Link,
+    Sum,
     TileConvolution,
-    Weights,
-    read_weights,
 )
 from crackline.detection.inference.models import SHIPPED, Models, model_path
 from crackline.detection.inference.networks import CPU_BATCH_PX, GPU_BATCH_PX, Network, OnnxNetwork
+from crackline.detection.inference.ranging import ranging_picture, ranging_plane, ranging_tiles
+from crackline.detection.inference.weights import Weights, read_weights
 from crackline_kernels.array import DeviceArray
 from crackline_kernels.cuda import CudaDevice
-from crackline_kernels.layers import LEAST, ONE
-from crackline_kernels.tones import CELL_PX
+from crackline_kernels.features import PAIR_STEPS, PLANE_STEPS, ZERO
+from crackline_kernels.tones import CELL_PX, CONTRAST_STEPS, DETAIL_STEPS, TONE_STEPS
 from crackline_kernels.workspace import Device, Workspace
 
 # In cells, or in four of them: the reach of the level, of the contrast, and of the broad level.
 LEVEL_REACH, CONTRAST_REACH, BROAD_REACH = 4, 6, 6
-MIN_BAND_CELLS = 8
-_LOGITS = np.arange(2**16, dtype=np.uint16).view(np.int16) / ONE
-_SIGMOID = (1 / (1 + np.exp(-_LOGITS.clip(-30, 30)))).astype(np.float32)
+_PLANE, _PAIRS, _DETAIL, _TONES = (
+    Coding(1 / steps, ZERO) for steps in (PLANE_STEPS, PAIR_STEPS, DETAIL_STEPS, TONE_STEPS)
+)
+_SIGMOID = (1 / (1 + np.exp((LOGITS.zero - np.arange(256)) * LOGITS.step))).astype(np.float32)
 
 
 class _Network:
@@ -43,9 +49,9 @@ class _Network:
     def _floats(self, name: str, *shape: int) -> DeviceArray:
         return self._workspace.array(name, shape, np.float32)
 
-    def _planes(self, name: str, logits: DeviceArray, out: DeviceArray) -> DeviceArray:
+    def _planes(self, name: str, image: Features, out: DeviceArray) -> DeviceArray:
         """Fill `out` with probabilities. Where it is finer, channels stand for places."""
-        planes, height, width = out.shape
+        (planes, height, width), logits = out.shape, image.values
         rows, wide, channels = len(logits) - 2 * RIM, *logits.shape[1:]
         if (name, width) not in self._picks:
             fine = height // rows
@@ -62,36 +68,32 @@ class _Network:
 class Selector(_Network):
     def __init__(self, device: Device, weights: dict[str, Weights]) -> None:
         super().__init__(device)
-        self._input, self._cells = Images(device), Images(device)
-        self._channels = weights["network.5"].factors.shape[3]
+        self._input = Images(device)
         self._down = [Convolution(device, weights[_nested("network", n, 0)]) for n in range(3)]
         self._residuals = [
             Convolution(device, weights[_nested("network", n, 0, 0)]) for n in (3, 4)
         ]
-        self._head = Convolution(device, weights["network.5"], relu=False)
+        self._head = Convolution(device, weights["network.5"], False, LOGITS)
+        self.run(device.upload(ranging_plane()[None, None]))
 
     def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
-        plane = inputs[0].reshape(inputs[0].shape[2:])
-        return [self.scores(lambda start, stop: plane[start:stop], *plane.shape)]
+        height, width = inputs[0].shape[2:]
+        image = self._input.of(height, width, 1, _PLANE)
+        self._device.to_bytes(inputs[0].reshape((height, width)), RIM, _flat(image))
+        return [self._scores(image)]
 
-    def scores(
-        self, read: Callable[[int, int], DeviceArray], height: int, width: int
-    ) -> DeviceArray:
-        """`read` gives a band of rows. The first layers take each while it is in the cache."""
-        rows, band = height // 8, max(self.batch_px // width // 8, MIN_BAND_CELLS)
-        image = self._cells.of(rows, width // 8, self._channels)
-        for start in range(0, rows, band):
-            # A row of cells on each side takes the error of the band's blank rim.
-            first, stop = max(start - 1, 0), min(start + band, rows)
-            plane = read(8 * first, 8 * min(stop + 1, rows)).reshape((-1, width))
-            part = self._input.of(len(plane), width, 1)
-            self._device.to_fixed(plane, RIM, part.reshape(part.shape[:2]))
-            part = self._down[1](self._down[0](part))
-            own = part[2 * (start - first) : 2 * (stop - first + RIM)]
-            self._down[2](own, out=image[start : stop + 2 * RIM])
+    def scores(self, canvas: DeviceArray, contrast: DeviceArray) -> DeviceArray:
+        """Give what `run` would for a canvas's darkest half, without making that in floats."""
+        image = self._input.of(len(canvas) // 2, canvas.shape[1] // 2, 1, _PLANE)
+        self._device.dark_plane(canvas, contrast, RIM, _flat(image))
+        return self._scores(image)
+
+    def _scores(self, image: Features) -> DeviceArray:
+        for layer in self._down:
+            image = layer(image)
         for layer in self._residuals:
             image = layer(image, skip=image)
-        scores = self._floats("scores", 1, height // 8, width // 8)
+        scores = self._floats("scores", 1, *(side - 2 * RIM for side in image.values.shape[:2]))
         return self._planes("scores", self._head(image), scores).reshape((1, *scores.shape))
 
 
@@ -109,22 +111,22 @@ class Refiner(_Network):
         self._before8, *self._links16, self._after8 = (
             Link(device, weights[f"{name}/layer/layer.0"]) for name in names
         )
-        self._up8, self._up4, self._head = (
-            Dense(device, weights[name], relu=False) for name in ("up8", "up4", "pixels/pixels.1")
-        )
+        self._up8, self._up4 = (Dense(device, weights[name], False) for name in ("up8", "up4"))
+        self._head = Dense(device, weights["pixels/pixels.1"], False, LOGITS)
         self._pixels = Dense(device, weights[_nested("pixels", 0, 0)])
         # Logits come by quarter, then by 4 x 4 pixels, and then by pixel.
         order = np.arange(256, dtype=np.int32).reshape(2, 2, 2, 2, 4, 4).transpose(0, 2, 4, 1, 3, 5)
         self._order = device.upload(order.reshape(1, -1))
+        self.run(*map(device.upload, ranging_tiles()))
 
     def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         (windows, neighbours), device, array = inputs, self._device, self._workspace.array
         count = len(windows)
-        pairs = array("pairs", (2 * windows.size,), np.int16)
+        pairs = array("pairs", (2 * windows.size,), np.uint8)
         quarters = array("quarters", (4 * count, 9), np.int32)
         device.dark_pairs(windows.reshape((-1,)), pairs)
         device.quarter_links(neighbours, quarters)
-        at4 = self._down4(self._down2(pairs))
+        at4 = self._down4(self._down2(Features(pairs, _PAIRS)))
         at8 = self._before8(self._down8(at4), quarters)
         at16 = self._down16(at8)
         for link in self._links16:
@@ -132,7 +134,7 @@ class Refiner(_Network):
         at8 = self._after8(self._up8(at16, skip=at8), quarters)
         logits = self._head(self._pixels(self._up4(at8, skip=at4)))
         evidence = self._floats("evidence", 1, count, 256)
-        device.probabilities(logits, 256, self._order, self._sigmoid, evidence)
+        device.probabilities(logits.values, 256, self._order, self._sigmoid, evidence)
         return [evidence.reshape((count, 1, 16, 16))]
 
 
@@ -157,12 +159,18 @@ class LaneNetwork(_Network):
         self._residuals32 = [rectified("down32", n, 0) for n in (1, 2, 3)]
         self._after16, self._after4 = rectified("after16"), rectified("after4")
         self._areas16, self._areas8 = rectified("areas16"), rectified("areas8")
-        self._tone, self._skip4, self._up4, self._lines, self._joints, self._areas = (
-            Convolution(device, weights[name], relu=False)
-            for name in ("tone", "skip4", "up4", "lines", "joints", "areas")
+        finer = weights["tone"].factors * (1, TONE_STEPS / CONTRAST_STEPS)
+        self._tone = Convolution(device, replace(weights["tone"], factors=finer), False)
+        self._skip4, self._up4 = (Convolution(device, weights[n], False) for n in ("skip4", "up4"))
+        self._lines, self._joints, self._areas = (
+            Convolution(device, weights[name], False, LOGITS)
+            for name in ("lines", "joints", "areas")
         )
+        self._sum16, self._areas_sum8, self._sum8 = Sum(device), Sum(device), Sum(device)
+        self._sum4 = Sum(device, relu=True)
+        self.run(device.upload(ranging_picture()[None, None]))
 
-    def _normalised(self, grey: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+    def _normalised(self, grey: DeviceArray) -> tuple[Features, Features]:
         device, (rows, columns) = self._device, (side // CELL_PX for side in grey.shape)
         cells, level, rough, contrast, broad = (
             self._floats(name, rows, columns)
@@ -170,24 +178,18 @@ class LaneNetwork(_Network):
         )
         inverse = self._floats("inverse", 2 * rows, 2 * columns)
         coarse = self._floats("coarse", rows // 4, columns // 4)
-        detail, tones = (
-            self._detail.of(len(grey), grey.shape[1], 1),
-            self._tones.of(rows, columns, 2),
-        )
+        detail = self._detail.of(len(grey), grey.shape[1], 1, _DETAIL)
+        tones = self._tones.of(rows, columns, 2, _TONES)
         device.root_means(grey, cells)
         device.box_means(cells, LEVEL_REACH, level)
         device.blend(level, True, inverse)
         device.roughness(grey, inverse, rough)
         device.box_means(rough, CONTRAST_REACH, contrast)
-        device.detail(grey, inverse, contrast, RIM, detail.reshape(detail.shape[:2]))
+        device.detail(grey, inverse, contrast, RIM, _flat(detail))
         device.box_means(cells, BROAD_REACH, coarse)
         device.blend(coarse, False, broad)
-        device.tone(cells, broad, contrast, RIM, tones)
+        device.tone(cells, broad, contrast, RIM, tones.values)
         return detail, tones
-
-    def _add(self, fine: DeviceArray, coarse: DeviceArray, floor: int = LEAST) -> DeviceArray:
-        self._device.add_enlarged(fine, coarse, RIM, floor)
-        return fine
 
     def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         height, width = inputs[0].shape[2:]
@@ -200,18 +202,23 @@ class LaneNetwork(_Network):
         at32 = self._down32(at16)
         for layer in self._residuals32:
             at32 = layer(at32, skip=at32)
-        at16 = self._add(at16, self._up32(at32))
-        areas = self._areas(self._areas8(self._add(at8.copy(), self._areas16(at16))))
-        at8 = self._add(at8, self._after16(at16))
+        at16 = self._sum16(at16, self._up32(at32))
+        logits = self._areas(self._areas8(self._areas_sum8(at8, self._areas16(at16))))
+        at8 = self._sum8(at8, self._after16(at16))
         at8 = self._after8(at8, skip=at8)
-        at4 = self._after4(self._add(skip4, self._up4(at8), floor=0))
+        at4 = self._after4(self._sum4(skip4, self._up4(at8)))
 
         cells, lines = (height // 8, width // 8), self._floats("lines", 3, height // 2, width // 2)
         self._planes("lines", self._lines(at4), lines[:2])
         joints = self._planes("joints", self._joints(at8), self._floats("joints", 1, *cells))
         self._device.split_joints(lines, joints.reshape(cells))
-        areas = self._planes("areas", areas, self._floats("areas", self._classes, *cells))
+        areas = self._planes("areas", logits, self._floats("areas", self._classes, *cells))
         return [each.reshape((1, *each.shape)) for each in (lines, areas)]
+
+
+def _flat(image: Features) -> DeviceArray:
+    """Return an image of one channel as a plane."""
+    return image.values.reshape(image.values.shape[:2])
 
 
 def _nested(name: str, *numbers: int) -> str:

@@ -1,150 +1,193 @@
-"""The layers of an ONNX file, rounded to 16-bit integers for our own kernels."""
+"""A network's layers, on features of 8 bits.
+
+A layer fits its bytes to the range of the first results that it gives, so each network begins by
+reading the picture in `ranging`. A result is valid until its layer runs again.
+"""
 
 import math
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import onnx
 
-from crackline.core.errors import CracklineError
+from crackline.detection.inference.weights import Weights
 from crackline_kernels.array import Array, DeviceArray
-from crackline_kernels.layers import LEAST, MOST, ONE, Walk
+from crackline_kernels.layers import Walk
 from crackline_kernels.vectors import LANES
 from crackline_kernels.workspace import Device, Workspace
 
 RIM = 3  # Zeros around an image, as far as the most dilated layer reads.
-MOST_SHIFT = 13  # Bits of a weight's fraction. A sum then has room for 8 times a feature's range.
+# Road may excite a layer more than that picture does, the more so where it gives few places.
+HEADROOM = 8.0  # A share of the range, times the square root of the places.
+LEAST_SCALE = 2**-16  # Of a byte, to a unit of a sum. Any finer, a bias could overflow.
 
 
-@dataclass(frozen=True)
-class Weights:
-    factors: Array  # By output, row, column and input. A dense layer has one row and one column.
-    biases: Array
-    stride: int
-    dilation: int
-    padding: int
+class Coding(NamedTuple):
+    """A byte stands for (byte - zero) * step."""
 
-    @property
-    def form(self) -> tuple[int, ...]:
-        return (*self.factors.shape, self.stride, self.dilation, self.padding)
+    step: float
+    zero: int
 
-    def paired(self) -> "Weights":
-        """Return a layer that computes two adjacent places at once, to fill a vector."""
-        pads = (0, self.stride), (self.stride, 0)
-        both = [np.pad(self.factors, ((0, 0), (0, 0), pad, (0, 0))) for pad in pads]
-        return replace(self, factors=np.concatenate(both), biases=np.tile(self.biases, 2))
+    @classmethod
+    def spanning(cls, least: float, most: float) -> "Coding":
+        step = (most - least) / 255
+        return cls(step, round(-least / step))
 
 
-def read_weights(path: Path) -> dict[str, Weights]:
-    """Return the convolutions and dense layers, by the name of the module that they came from."""
-    try:
-        graph = onnx.load(path).graph
-    except Exception as error:  # Protobuf's errors share no narrower base with the system's.
-        raise CracklineError(f"{path} cannot be loaded: {error}") from error
-    stored, found = {each.name: each for each in graph.initializer}, {}
-    for node in graph.node:
-        tensors = [stored[name] for name in node.input[1:] if name in stored]
-        if node.op_type in ("Conv", "Gemm") and len(tensors) == 2:
-            factors, biases = (onnx.numpy_helper.to_array(each).astype(float) for each in tensors)
-            if not (np.isfinite(factors).all() and np.isfinite(biases).all()):
-                raise CracklineError(f"{path} cannot be loaded: some weights are not numbers")
-            steps = {each.name: each.ints[0] for each in node.attribute if each.ints}
-            found[node.name.removeprefix("/network/").rpartition("/")[0]] = Weights(
-                factors.transpose(0, 2, 3, 1) if factors.ndim == 4 else factors[:, None, None],
-                biases,
-                steps.get("strides", 1),
-                steps.get("dilations", 1),
-                steps.get("pads", 0),
-            )
-    return found
+LOGITS = Coding(1 / 16, 128)
+_WIDEST = Coding(8.0, 128)
+
+
+class Features(NamedTuple):
+    values: DeviceArray
+    coding: Coding
+
+
+def _fitted(device: Device, run: Callable[[Coding], Features], places: int) -> Coding:
+    """Close in on the range of a layer's results, from one that is far too wide."""
+
+    def span(coding: Coding) -> tuple[float, float]:
+        values = device.download(run(coding).values)
+        least, most = min(int(values.min()), coding.zero), max(int(values.max()), coding.zero)
+        return (least - coding.zero) * coding.step, (most + 1 - coding.zero) * coding.step
+
+    least, most = span(_WIDEST)
+    least, most = span(Coding.spanning(least - _WIDEST.step, most))
+    spare = 1 + HEADROOM / math.sqrt(places)
+    return Coding.spanning(spare * least, spare * most)
 
 
 class Images:
     """Keeps an image of features from frame to frame: (row, column, channel) in a rim of zeros."""
 
     def __init__(self, device: Device) -> None:
-        self._workspace, self._shape = Workspace(device), (0, 0, 0)
+        self._workspace, self._form = Workspace(device), (0, 0, 0)
+        self._height = self._most_height = 0
 
-    def of(self, height: int, width: int, channels: int) -> DeviceArray:
-        shape = (height + 2 * RIM, width + 2 * RIM, channels)
-        image = self._workspace.array("image", shape, np.int16)
-        if shape != self._shape:
-            image[-RIM if shape[1:] == self._shape[1:] else 0 :].fill(0)
-        self._shape = shape
-        return image
+    def of(self, height: int, width: int, channels: int, coding: Coding) -> Features:
+        shape, form = (height + 2 * RIM, width + 2 * RIM, channels), (width, channels, coding.zero)
+        image = self._workspace.array("image", shape, np.uint8, blank=False)
+        if form != self._form or height > self._most_height:
+            image.fill(coding.zero)
+            self._form, self._most_height = form, height
+        elif height != self._height:
+            image[-RIM:].fill(coding.zero)
+        self._height = height
+        return Features(image, coding)
 
 
 class _Layer:
-    def __init__(self, device: Device, weights: Weights, relu: bool) -> None:
-        self._device, self._weights, self._floor = device, weights, 0 if relu else LEAST
-        spare = -len(weights.biases) % LANES
-        factors = np.pad(weights.factors.reshape(len(weights.biases), -1), ((0, spare), (0, 0)))
-        largest = max(np.abs(factors).max(), 1)
-        self._shift, self._outputs = min(int(math.log2(MOST / largest)), MOST_SHIFT), len(factors)
-        pairs = np.rint(factors * 2**self._shift).reshape(self._outputs, -1, 2).transpose(1, 0, 2)
-        self._pairs = device.upload(pairs.astype(np.int16))
-        biases = np.rint((np.pad(weights.biases, (0, spare)) * ONE + 0.5) * 2**self._shift)
-        self._biases = device.upload(biases.astype(np.int32))  # The half rounds the shift.
+    def __init__(
+        self, device: Device, weights: Weights, relu: bool, coding: Coding | None = None
+    ) -> None:
+        self._device, self._weights, self._relu = device, weights.padded(), relu
+        self._outputs, self._coding = len(self._weights.biases), coding
+        self._rounded_for: Coding | None = None
 
     def _offsets(self, width: int) -> DeviceArray:
-        """Return where each pair of inputs is, from the first, in an image this wide."""
+        """Return where each four inputs are, from the first, in an image this wide."""
         weights = self._weights
-        down, across, channel = np.indices(weights.factors.shape[1:]).reshape(3, -1)[:, ::2]
+        down, across, channel = np.indices(weights.factors.shape[1:]).reshape(3, -1)[:, ::4]
         places = (down * width + across) * weights.dilation
         return self._device.upload((places * weights.factors.shape[3] + channel).astype(np.int32))
 
+    def _round(self, source: Coding, skip: Coding, out: Coding) -> None:
+        whole, steps = self._weights.rounded(LEAST_SCALE * out.step / source.step)
+        scales, skip_gain = steps * source.step / out.step, skip.step / out.step
+        zero = out.zero - skip.zero * skip_gain + 0.5  # The kernels round down.
+        biases = (self._weights.biases / out.step + zero) / scales - source.zero * whole.sum(axis=1)
+        quads = whole.astype(np.int8).view(np.int32).T
+        arrays = quads, np.rint(biases).astype(np.int32), scales.astype(np.float32)
+        self._factors = [self._device.upload(each) for each in arrays]
+        self._levels, self._rounded_for = (zero if self._relu else -np.inf, skip_gain), out
+
     def _run(
         self,
-        source: DeviceArray,
+        source: Features,
         tables: tuple[DeviceArray, DeviceArray],
         walk: Walk,
-        skip: DeviceArray | None,
-        out: DeviceArray,
-    ) -> None:
-        source, out = source.reshape((-1,)), out.reshape((-1,))
-        skip = out[:0] if skip is None else skip.reshape((-1,))
-        factors, limits = (self._pairs, self._biases), (self._shift, self._floor)
-        self._device.layer(source, *tables, *factors, skip, out, walk, *limits)
+        skip: Features | None,
+        room: Callable[[Coding], Features],
+    ) -> Features:
+        def run(coding: Coding) -> Features:
+            if coding != self._rounded_for:
+                self._round(source.coding, skip.coding if skip else Coding(0, 0), coding)
+            out = room(coding)
+            read, written = source.values.reshape((-1,)), out.values.reshape((-1,))
+            added = skip.values.reshape((-1,)) if skip else written[:0]
+            self._device.layer(read, *tables, *self._factors, added, written, walk, *self._levels)
+            return out
+
+        self._coding = self._coding or _fitted(self._device, run, walk[0] * len(tables[0]))
+        return run(self._coding)
 
 
 class Convolution(_Layer):
-    """Its result is valid until it runs again."""
-
-    def __init__(self, device: Device, weights: Weights, relu: bool = True) -> None:
+    def __init__(
+        self, device: Device, weights: Weights, relu: bool = True, coding: Coding | None = None
+    ) -> None:
         self._together = 2 if 2 * len(weights.biases) == LANES and relu else 1
-        super().__init__(device, weights.paired() if self._together == 2 else weights, relu)
+        super().__init__(device, weights.paired() if self._together == 2 else weights, relu, coding)
         self._images, self._width = Images(device), 0
 
-    def __call__(
-        self, image: DeviceArray, skip: DeviceArray | None = None, out: DeviceArray | None = None
-    ) -> DeviceArray:
-        stride, (_, wide, inputs) = self._weights.stride, image.shape
-        height, width = ((side - 2 * RIM) // stride for side in image.shape[:2])
+    def __call__(self, image: Features, skip: Features | None = None) -> Features:
+        stride, (high, wide, inputs) = self._weights.stride, image.values.shape
+        height, width = (high - 2 * RIM) // stride, (wide - 2 * RIM) // stride
         if width != self._width:
             starts = stride * np.arange(0, width, self._together, dtype=np.int32)[:, None]
             self._tables, self._width = (self._device.upload(starts), self._offsets(wide)), width
         channels = self._outputs // self._together
-        out = self._images.of(height, width, channels) if out is None else out
-        first = (RIM - self._weights.padding) * (wide + 1) * inputs
-        steps = (RIM * (out.shape[1] + 1) * channels, out.shape[1] * channels)
-        walk = (height, first, stride * wide * inputs, inputs, *steps)
-        self._run(image, self._tables, walk, skip, out)
-        return out
+        first, row = (RIM - self._weights.padding) * (wide + 1), (width + 2 * RIM) * channels
+        walk = (height, first * inputs, stride * wide * inputs, inputs, RIM * (row + channels), row)
+        room = partial(self._images.of, height, width, channels)
+        return self._run(image, self._tables, walk, skip, room)
+
+
+class Sum:
+    """Adds each place of a coarse image to four of a fine one."""
+
+    def __init__(self, device: Device, relu: bool = False) -> None:
+        self._device, self._relu, self._images = device, relu, Images(device)
+        self._coding: Coding | None = None
+
+    def __call__(self, fine: Features, coarse: Features) -> Features:
+        high, wide, channels = fine.values.shape
+        height, width = high - 2 * RIM, wide - 2 * RIM
+
+        def run(coding: Coding) -> Features:
+            out = self._images.of(height, width, channels, coding)
+            if not self._coding:
+                steps, zeros = np.transpose([fine.coding, coarse.coding])
+                gains = steps / coding.step
+                terms = np.append(gains, coding.zero + 0.5 - (gains * zeros).sum())
+                self._terms = self._device.upload(terms.astype(np.float32))
+            self._device.add_enlarged(fine.values, coarse.values, RIM, self._terms, out.values)
+            return out
+
+        if not self._coding:
+            step, zero = _fitted(self._device, run, height * width)
+            # No byte is less than 0, which is all that a rectifier needs.
+            out = run(Coding(step * (1 - zero / 255), 0) if self._relu else Coding(step, zero))
+            self._coding = out.coding
+        return run(self._coding)
 
 
 class _ListLayer(_Layer):
-    """It works on a list of places, and its result is valid until it runs again."""
+    """It works on a list of places."""
 
-    def __init__(self, device: Device, weights: Weights, relu: bool) -> None:
-        super().__init__(device, weights, relu)
+    def __init__(
+        self, device: Device, weights: Weights, relu: bool, coding: Coding | None = None
+    ) -> None:
+        super().__init__(device, weights, relu, coding)
         self._workspace = Workspace(device)
 
-    def _list(self, size: int) -> DeviceArray:
+    def _list(self, size: int, coding: Coding) -> Features:
         """Return room for a list. The zeros after it stand for any neighbour that is absent."""
-        room = self._workspace.array("list", (size + self._outputs,), np.int16)
-        room[size:].fill(0)
-        return room[:size]
+        room = self._workspace.array("list", (size + self._outputs,), np.uint8)
+        room[size:].fill(coding.zero)
+        return Features(room[:size], coding)
 
 
 class TileConvolution(_ListLayer):
@@ -157,37 +200,38 @@ class TileConvolution(_ListLayer):
         self._inputs = weights.factors.shape[3]
         self._steps = side**2 * self._inputs, len(places) * self._outputs
 
-    def __call__(self, tiles: DeviceArray) -> DeviceArray:
+    def __call__(self, tiles: Features) -> Features:
         read, written = self._steps
-        out = self._list(tiles.size // read * written)
-        walk = (tiles.size // read, 0, read, self._inputs, 0, written)
-        self._run(tiles, self._tables, walk, None, out)
-        return out
+        count = tiles.values.size // read
+        walk = (count, 0, read, self._inputs, 0, written)
+        return self._run(tiles, self._tables, walk, None, partial(self._list, count * written))
 
 
 class Dense(_ListLayer):
-    def __init__(self, device: Device, weights: Weights, relu: bool = True) -> None:
-        super().__init__(device, weights, relu)
-        self._pair_offsets, self._inputs = self._offsets(1), weights.factors.shape[3]
+    def __init__(
+        self, device: Device, weights: Weights, relu: bool = True, coding: Coding | None = None
+    ) -> None:
+        super().__init__(device, weights, relu, coding)
+        self._quad_offsets, self._inputs = self._offsets(1), weights.factors.shape[3]
         self._starts = device.zeros((0, 1), np.int32)
 
-    def __call__(self, features: DeviceArray, skip: DeviceArray | None = None) -> DeviceArray:
-        count = features.size // self._inputs
+    def __call__(self, features: Features, skip: Features | None = None) -> Features:
+        count = features.values.size // self._inputs
         if count > len(self._starts):
             self._starts = self._device.upload(np.arange(2 * count, dtype=np.int32)[:, None])
-        out, walk = self._list(count * self._outputs), (1, 0, 0, self._inputs, 0, 0)
-        self._run(features, (self._starts[:count], self._pair_offsets), walk, skip, out)
-        return out
+        tables, walk = (self._starts[:count], self._quad_offsets), (1, 0, 0, self._inputs, 0, 0)
+        return self._run(features, tables, walk, skip, partial(self._list, count * self._outputs))
 
 
 class Link(_ListLayer):
     """A residual 3 x 3 convolution over the result of a `Dense` layer or of another link."""
 
     def __init__(self, device: Device, weights: Weights) -> None:
-        super().__init__(device, weights, relu=True)
-        self._pair_offsets = device.upload(np.arange(0, self._outputs, 2, dtype=np.int32))
+        by_place = weights.factors.reshape(len(weights.biases), 3, 3, -1)
+        super().__init__(device, replace(weights, factors=by_place), relu=True)
+        self._quad_offsets = device.upload(np.arange(0, self._outputs, 4, dtype=np.int32))
 
-    def __call__(self, features: DeviceArray, neighbours: DeviceArray) -> DeviceArray:
-        out, walk = self._list(features.size), (1, 0, 0, self._outputs, 0, 0)
-        self._run(features, (neighbours, self._pair_offsets), walk, features, out)
-        return out
+    def __call__(self, features: Features, neighbours: DeviceArray) -> Features:
+        tables, walk = (neighbours, self._quad_offsets), (1, 0, 0, self._outputs, 0, 0)
+        room = partial(self._list, features.values.size)
+        return self._run(features, tables, walk, features, room)

@@ -24,11 +24,10 @@ EQ2 = ThresholdModel(constant=-2.51, m=1.21, sd=-1.31, tm=6.83)
 
 
 def tile_scores(canvas: Canvas, selector: Network) -> Array:
-    height, width = (px // 2 for px in canvas.layout.shape)
     if isinstance(selector, Selector):
-        scores = selector.scores(canvas.halved, height, width)
+        scores = selector.scores(canvas.grey, canvas.contrast)
     else:
-        (scores,) = selector.run(canvas.halved(0, height))
+        (scores,) = selector.run(canvas.halved())
     return canvas.layout.tile_maxima(canvas.workspace.device.download(scores)[0, 0])
 
 
