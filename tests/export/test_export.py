@@ -191,7 +191,8 @@ def test_a_millimetre_of_road_with_no_cracks_exports(tmp_path, gaps):
 
 def test_batches_make_no_difference(tmp_path, monkeypatch):
     survey = write_big_survey(tmp_path / "s", 0.5)
-    monkeypatch.setattr(delivery, "BATCH_ROWS", 30)
+    for module in ("delivery", "lists"):
+        monkeypatch.setattr(f"crackline.export.{module}.BATCH_ROWS", 30)
     batched = contents(exported(survey))
     monkeypatch.undo()
     out = exported(survey)

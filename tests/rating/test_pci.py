@@ -22,7 +22,7 @@ def units_of(survey):
         whole, units = Tally(run, run.ends_mm), UnitTally(run)
         for chunk in run.chunk_lines:
             found, unseen = run.found(chunk), unseen_areas(run, run.ends_of(chunk))
-            units.add(chunk, found, unseen, whole.add(found, unseen))
+            units.add(found, unseen, whole.add(found, unseen))
         return units.finish()
 
 

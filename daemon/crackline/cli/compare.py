@@ -55,13 +55,15 @@ def compare(
     if not out and (client or logo):
         raise typer.BadParameter("only --out writes a page", param_hint="--client or --logo")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it, too, tidies up.
-    from crackline.compare import comparison, report
-    from crackline.compare.alignment import AlignBy
-    from crackline.compare.change import delivery
-    from crackline.export.branding import Client
-    from crackline.survey.database import folder_of
+    from crackline.survey.database import checked_meanwhile, folder_of
 
-    configured, pair = configure(config), [folder_of(a), folder_of(b)]
+    with checked_meanwhile(pair := [folder_of(a), folder_of(b)]):
+        from crackline.compare import comparison, report
+        from crackline.compare.alignment import AlignBy
+        from crackline.compare.change import delivery
+        from crackline.export.branding import Client
+
+        configured = configure(config)
     settings, recipient = rating_settings(configured, section, units), Client.of(client, logo)
     listed = route_list(routes, pair, configured, unit)
     method: AlignBy | None = align.value if align else None

@@ -76,13 +76,16 @@ def export(
     A stretch that was driven twice comes from the latest run that inspected it.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it, too, tidies up.
-    from crackline.export import delivery
-    from crackline.export.branding import Client
-    from crackline.export.hpms import HPMS, Submission
-    from crackline.export.viewer import INDEX, Viewer
+    from crackline.survey.database import checked_meanwhile
     from crackline.survey_folders import surveys_among
 
-    configured, surveys = configure(config), surveys_among(surveys)
+    with checked_meanwhile(surveys := surveys_among(surveys)):
+        from crackline.export import delivery
+        from crackline.export.branding import Client
+        from crackline.export.hpms import HPMS, Submission
+        from crackline.export.viewer import INDEX, Viewer
+
+        configured = configure(config)
     settings = rating_settings(configured, section, units)
     listed = route_list(routes, surveys, configured, unit)
     recipient, mm_per_px = (

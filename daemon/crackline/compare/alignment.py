@@ -1,17 +1,20 @@
 """Lines up two runs of one road: by their cracks where it can, else by GNSS or by chainage."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from crackline.compare.correlation import MAX_FACTOR_ERROR, Signature, match
-from crackline.core.arrays import extended, nearest
+from crackline.core.arrays import extended
 from crackline.core.errors import CracklineError
 from crackline.core.progress import Advance
 from crackline.core.road import runs
 from crackline.gnss.odometer import WGS84
+from crackline.rating.neighbours import nearest
 from crackline.rating.rated_lane import Run
+from crackline.rating.sharing import both
 from crackline_kernels.array import Array
 
 AlignBy = Literal["cracks", "gnss", "chainage"]
@@ -30,7 +33,7 @@ class Alignment:
     b_mm: Array
     apart_mm: Array = field(default_factory=lambda: np.zeros((0, 2)))  # Where B left A's road.
 
-    @property
+    @cached_property
     def factor(self) -> float:
         """The distance that B measured, for each metre of A's."""
         if len(self.a_mm) < 2:
@@ -115,7 +118,7 @@ def align(a: Run, b: Run, method: AlignBy | None, advance: Advance) -> Alignment
     by_gnss = None if method == "cracks" else _by_gnss(a, b)
     if method == "gnss":
         return _steady(a, b, by_gnss)
-    ours, theirs = (Signature.of(run, lambda share: advance(share / 2)) for run in (a, b))
+    ours, theirs = both(Signature.of, a, b, advance)
     if (knots_mm := match(ours, theirs)) is not None:
         found = Alignment("cracks", *knots_mm)
         if by_gnss:

@@ -14,6 +14,7 @@ from crackline.rating.coverage import EXCLUDED
 from crackline.rating.indices import Indices, Sums
 from crackline.rating.rated_lane import RatedLane, Run
 from crackline.rating.sections import section_edges_mm, sum_sections
+from crackline.rating.sharing import both
 from crackline_kernels.array import Array
 
 # Percentages are of at least this much crack a metre of road. Otherwise one hairline more or
@@ -87,16 +88,19 @@ def _unseen_by_either(
 
 
 def sum_both(a: Run, b: Run, alignment: Alignment, edges_mm: Array, advance: Advance) -> Comparison:
-    def half(share: float) -> None:
-        advance(share / 2)
-
     unshared_mm = np.vstack([alignment.to_a(b.coverage.unrated_mm()), alignment.apart_mm])
     in_a = a.coverage.setting_aside(unshared_mm, EXCLUDED)
     in_b = b.coverage.setting_aside(alignment.to_b(in_a.unrated_mm()), EXCLUDED)
-    unseen_a = partial(_unseen_by_either, b, alignment.to_b, alignment.to_a)
-    unseen_b = partial(_unseen_by_either, a, alignment.to_a, alignment.to_b)
-    a_sums = sum_sections(a, edges_mm, in_a, half, unseen_a)
-    b_sums = sum_sections(b, alignment.to_b(edges_mm), in_b, half, unseen_b)
+
+    def sums(run: Run, advance: Advance) -> Sums:
+        to_a, to_b = alignment.to_a, alignment.to_b
+        if run is a:
+            unseen = partial(_unseen_by_either, b, to_b, to_a)
+            return sum_sections(a, edges_mm, in_a, advance, unseen)
+        unseen = partial(_unseen_by_either, a, to_a, to_b)
+        return sum_sections(b, to_b(edges_mm), in_b, advance, unseen)
+
+    a_sums, b_sums = both(sums, a, b, advance)
     compared = Indices.of(a_sums, a.settings).rated & Indices.of(b_sums, b.settings).rated
     return Comparison(alignment, edges_mm, a_sums, b_sums, compared)
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from crackline.core.arrays import add_at
 from crackline.core.progress import Advance
 from crackline.rating.rated_lane import Run
 from crackline_kernels.array import Array
@@ -36,12 +37,13 @@ class Signature:
         start_mm, stop_mm = run.ends_mm
         length_mm = np.zeros((int((stop_mm - start_mm) / BIN_MM) + 1, BANDS), np.float32)
         for chunk in run.chunks(advance):
-            steps = run.steps(chunk) + run.steps(chunk, "sealed")  # It may be sealed between runs.
-            row = ((steps.middle.imag - start_mm) / BIN_MM).clip(0, len(length_mm) - 1).astype(int)
-            across = run.lane.right_of_centre_mm(steps.middle) / BAND_MM + BANDS // 2
-            band, beyond = np.divmod(across.clip(0, BANDS - 1.001), 1)
-            for side, share in enumerate((1 - beyond, beyond)):
-                np.add.at(length_mm, (row, band.astype(int) + side), steps.length_mm * share)
+            for kind in ("crack", "sealed"):  # It may be sealed between runs.
+                middle = (steps := run.steps(chunk, kind)).middle
+                row = ((middle.imag - start_mm) / BIN_MM).clip(0, len(length_mm) - 1).astype(int)
+                across = run.lane.right_of_centre_mm(middle) / BAND_MM + BANDS // 2
+                band = (across := across.clip(0, BANDS - 1.001)).astype(int)
+                for side, share in enumerate((band + 1 - across, across - band)):
+                    add_at(length_mm, (row, band + side), (steps.length_mm * share).astype("f4"))
         return cls(start_mm, length_mm)
 
     def telling(self, ends_mm: Array) -> bool:
@@ -89,7 +91,7 @@ def _find(window: Array, road: Array, start: int, stop: int) -> float | None:
     start = max(start, 0)
     if len(part := road[start : max(stop + len(window), 0)]) < len(window):
         return None
-    products = cv2.matchTemplate(part, window, cv2.TM_CCORR)[:, 0]
+    products = np.sum(list(map(np.correlate, part.T, window.T)), axis=0)
     found = _peak(window, products, _energies(part, len(window)))
     return None if found is None else start + found
 

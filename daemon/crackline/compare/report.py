@@ -13,6 +13,7 @@ from crackline.core.road import FEATURE_KINDS
 from crackline.export.units import UNITS, Wording, converted, records
 from crackline.rating.indices import FEATURE_COLUMNS, RATINGS, Indices
 from crackline.rating.rated_lane import Run
+from crackline.rating.sharing import read_ahead
 from crackline.redrives.run_headers import names_of
 from crackline.routes.listed_lanes import RouteList
 from crackline.survey.database import reading
@@ -153,4 +154,6 @@ def text(record: dict[str, Any], units: str) -> str:
 def opened(pair: list[Path], settings: RatingSettings, routes: RouteList) -> Iterator[list[Run]]:
     names = names_of(pair)
     with ExitStack() as stack:
-        yield [Run(stack.enter_context(reading(s)), settings, s, routes, names[s]) for s in pair]
+        runs = [Run(stack.enter_context(reading(s)), settings, s, routes, names[s]) for s in pair]
+        read_ahead(runs)
+        yield runs

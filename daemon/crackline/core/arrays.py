@@ -1,10 +1,9 @@
 """Operations on runs, intervals and columns, which spare a loop over millions of cracks."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-import shapely
 
 from crackline_kernels.array import Array
 
@@ -16,7 +15,7 @@ class Columns:
     """A table whose fields are arrays of one length."""
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     def __getitem__(self: _Self, rows: Array | slice) -> _Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -34,8 +33,10 @@ def spread(counts: Array) -> tuple[Array, Array]:
 
 def changes(*keys: Array) -> Array:
     """Flag the first of each run of rows that are equal in every key."""
-    first = np.ones(len(keys[0]), bool)
-    first[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    first = np.zeros(len(keys[0]), bool)
+    first[:1] = True
+    for key in keys:
+        first[1:] |= key[1:] != key[:-1]
     return first
 
 
@@ -64,10 +65,9 @@ def newly_covered(starts: Array, stops: Array) -> Array:
     return added
 
 
-def nearest(points: Array, among: Array, reach: float) -> Array:
-    """Return which (x, y) points have one of `among` within reach, and the nearest to each."""
-    tree = shapely.STRtree(np.asarray(shapely.points(among)))
-    return tree.query_nearest(shapely.points(points), max_distance=reach, all_matches=False)
+def add_at(totals: Array, cell: tuple[Array, ...], values: Array) -> None:
+    """As `np.add.at`, which is ten times as slow with several axes as with one."""
+    np.add.at(totals.reshape(-1), np.ravel_multi_index(cell, totals.shape), values)
 
 
 def extended(x: Array, known_x: Array, known_y: Array, slope: float) -> Array:

@@ -1,16 +1,12 @@
 """Exports surveys as one delivery: a lane at a time, in one pass over its cracks."""
 
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial, reduce
-from operator import add
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 
-from crackline.core.arrays import Columns
+from crackline.core.arrays import changes
 from crackline.core.progress import Advance
 from crackline.core.road import LineKind
 from crackline.export.branding import NO_CLIENT, Client
@@ -18,7 +14,8 @@ from crackline.export.findings import LaneFindings
 from crackline.export.folder import staged
 from crackline.export.grouping import group_by_lane
 from crackline.export.hpms import HPMS, Submission
-from crackline.export.layers import Layer, Layers
+from crackline.export.layers import Layers
+from crackline.export.lists import BATCH_ROWS, lists
 from crackline.export.overview import Delivered, write_overview
 from crackline.export.pci import PciFindings, PciTables
 from crackline.export.report import write_report
@@ -35,6 +32,7 @@ from crackline.rating.pci.sample_units import UnitTally
 from crackline.rating.rated_lane import Found, RatedLane, Run
 from crackline.rating.sealing import SealingTally
 from crackline.rating.sections import Tally, section_edges_mm, undriven_m
+from crackline.rating.sharing import in_order, read_ahead
 from crackline.redrives.run_headers import names_of
 from crackline.redrives.stitching import rated_lane_of
 from crackline.routes.listed_lanes import RouteList
@@ -49,26 +47,8 @@ _MAPPED += ("events", "stretches", "gaps", "unseen")
 FILES = [f"{name}.{form}" for name in _MAPPED for form in ("csv", "geojson")]
 FILES += ["distresses.csv", "pci_sections.csv", "sealing.csv"]
 FILES += ["section_details.csv", "runs.csv", "edits.csv", GEOPACKAGE, REPORT]
-BATCH_ROWS, BATCH_MM = 5000, 10e6  # One row of pattern cracking may hold kilometres of lines.
-_Rows = TypeVar("_Rows", bound=Columns)
 CRACKS_SHARE, SECTIONS_SHARE = 0.88, 0.08  # Of the time that an export takes.
 VIEWER_SHARE = 0.8
-
-
-class _Batches(Generic[_Rows]):
-    """Holds rows back until there are enough to write. A layer without any still has its files."""
-
-    def __init__(self, write: Callable[[_Rows, int], Layer], name: str, writer: Writer) -> None:
-        self._layer_of, self._name, self._writer = write, name, writer
-        self._held, self._size = list[_Rows](), 0.0
-
-    def add(self, rows: _Rows, length_mm: float, last: bool) -> None:
-        self._held.append(rows)
-        self._size += max(len(rows) / BATCH_ROWS, length_mm / BATCH_MM)
-        if self._size >= 1 or last:
-            first_id = self._writer.rows[self._name] + 1
-            self._writer.append(self._layer_of(reduce(add, self._held), first_id))
-            self._held, self._size = [], 0
 
 
 class _Tallies:
@@ -84,7 +64,7 @@ class _Tallies:
         ends_mm = self._run.ends_of(chunk)
         self.sections.add_seen(seen_areas(self._run, ends_mm))
         counted = self.sections.add(found, unseen := unseen_areas(self._run, ends_mm))
-        self.units.add(chunk, found, unseen, counted)
+        self.units.add(found, unseen, counted)
         self.sealing.add(found.lines["crack"], counted["crack"])
         if self.hpms:
             self.hpms.add(chunk, found, unseen)
@@ -95,26 +75,20 @@ def _write_found(
     run: RatedLane, tallies: _Tallies, layers: Layers, writer: Writer, advance: Advance
 ) -> int:
     """Tally the whole lane, and write its lines and areas. Return how many networks it has."""
-    lists, area_list, networks = (
-        {kind: CrackList(run.lane) for kind in _LINE_LAYERS},
-        AreaList(),
-        set(),
-    )
-    batches = {
-        kind: _Batches(partial(layers.lines, name), name, writer)
-        for kind, name in _LINE_LAYERS.items()
-    }
-    area_batches = _Batches(layers.areas, "areas", writer)
-    for chunk in run.chunks(advance):
-        found, last = run.found(chunk), chunk.stop == run.span.stop
-        next_mm = math.inf if last else chunk.stop * run.along_mm
-        for kind, counted in tallies.add(chunk, found).items():
-            rows = lists[kind].add(found.lines[kind], counted, next_mm)
-            batches[kind].add(rows, rows.length_mm.sum(), last)
-        areas = area_list.add(found.outlines, next_mm)
-        tallies.units.add_whole(areas)
-        area_batches.add(areas, np.diff(areas.ends_mm).sum(), last)
-        networks.update(np.unique(found.lines["crack"].crack_id).tolist())
+    crack_lists, area_list = {kind: CrackList(run.lane) for kind in _LINE_LAYERS}, AreaList()
+    networks, chunks = set(), in_order(run, run.found, run.chunk_lines, advance)
+    with lists(run, layers, writer) as listed, closing(chunks):
+        for chunk, found in chunks:
+            last = chunk.stop == run.span.stop
+            next_mm = math.inf if last else chunk.stop * run.along_mm
+            for kind, counted in tallies.add(chunk, found).items():
+                rows = crack_lists[kind].add(found.lines[kind], counted, next_mm)
+                listed.add(_LINE_LAYERS[kind], rows, rows.length_mm.sum(), last)
+            areas = area_list.add(found.outlines, next_mm)
+            tallies.units.add_whole(areas)
+            listed.add("areas", areas, np.diff(areas.ends_mm).sum(), last)
+            crack_id = found.lines["crack"].crack_id
+            networks.update(crack_id[changes(crack_id)].tolist())
     return len(networks)
 
 
@@ -188,6 +162,7 @@ def export(
                     Run(stack.enter_context(reading(each)), settings, each, routes, names[each])
                     for each in lane
                 ]
+                read_ahead(runs)
                 findings = _write_lane(
                     rated_lane_of(runs),
                     writer,

@@ -10,6 +10,7 @@ from pathlib import Path
 from crackline.core.errors import CracklineError
 from crackline.core.files import checksum, real_path, sync
 from crackline.core.folders import Lock
+from crackline.core.helpers import cores
 
 # In the form that `sha256sum --check` reads, so that whoever receives an export can verify it.
 MANIFEST = "crackline.sha256"
@@ -66,10 +67,13 @@ def _swap(staging: Path, manifest: Path, names: list[str], ours: set[str]) -> No
 def _publish(staging: Path, manifest: Path, last: list[str]) -> None:
     written = {str(path.relative_to(staging)) for path in staging.rglob("*") if path.is_file()}
     names = [*sorted(written.difference(last)), *(name for name in last if name in written)]
-    lines = [f"{checksum(staging / name)}  {name}\n" for name in names]
+    with ThreadPoolExecutor(cores()) as threads:
+        digests = threads.map(checksum, (staging / name for name in names))
+        for name in names:
+            sync(staging / name)
+        lines = [f"{digest}  {name}\n" for digest, name in zip(digests, names, strict=True)]
     (staging / manifest.name).write_text("".join(lines))
-    for name in (*names, manifest.name):
-        sync(staging / name)
+    sync(staging / manifest.name)
     _refuse_foreign(manifest.parent, names, ours := _ours(manifest))
     with ThreadPoolExecutor(1) as thread:  # Ctrl-C waits for it.
         thread.submit(_swap, staging, manifest, names, ours).result()

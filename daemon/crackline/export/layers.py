@@ -129,9 +129,10 @@ class Layers:
         if name != "cracks":  # Their widths are of no opening.
             del table["severity"], table["area_m2"]
             table = {_OF_A_FEATURE.get(column, column): values for column, values in table.items()}
-        lines, row = shapely.get_parts(cracks.lines, return_index=True)
-        vertices, line = shapely.get_coordinates(lines, return_index=True)
-        geometry = self._lines(vertices[:, 0], vertices[:, 1], line, row[line], len(cracks))
+        places, counts = cracks.places()
+        drawn, row = ~np.isnan(places.real), np.repeat(np.arange(len(cracks)), counts)
+        places, line = places[drawn], np.cumsum(~drawn)[drawn]
+        geometry = self._lines(places.real, places.imag, line, row[drawn], len(cracks))
         return Layer(name, table, geometry)
 
     def _polygons(self, shapes: Array) -> Array:

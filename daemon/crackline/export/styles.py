@@ -101,5 +101,5 @@ def styles_table(geometry_types: dict[str, str]) -> Table:
     }
     return {name: np.array(column, object) for name, column in texts.items()} | {
         "useAsDefault": np.ones(count, bool),
-        "update_time": np.full(count, np.datetime64("NaT", "ms")),
+        "update_time": np.ma.masked_all(count, "datetime64[ms]"),
     }

@@ -1,7 +1,6 @@
 """Writes layers as CSV, GeoJSON and GeoPackage, a batch of rows at a time."""
 
 import codecs
-import csv
 import os
 import re
 import shutil
@@ -9,8 +8,10 @@ from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import nanoarrow
 import numpy as np
 import pyogrio
 import shapely
@@ -18,11 +19,19 @@ import shapely
 from crackline.core.errors import CracklineError
 from crackline.export.layers import Layer
 from crackline.export.styles import STYLES_TABLE, styles_table
-from crackline.export.units import Table, converted, records
+from crackline.export.units import Table, converted
 from crackline_kernels.array import Array
 
 GEOPACKAGE = "survey.gpkg"
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_QUOTED, _EMPTY = re.compile(r'[,"\r\n]'), msgspec.Raw(b"")
+_ARROW_TYPES = {
+    "bool": nanoarrow.bool_(),
+    "int32": nanoarrow.int32(),
+    "int64": nanoarrow.int64(),
+    "float64": nanoarrow.float64(),
+    "datetime64[ms]": nanoarrow.timestamp("ms"),
+}
 
 
 @lru_cache(256)
@@ -35,19 +44,30 @@ def as_text(text: str, separators: str = ";") -> str:
     return re.sub(formula, r"\1'", _CONTROL.sub(" ", text))
 
 
+def _quoted(text: str) -> bytes:
+    text = as_text(text)
+    return ('"{}"'.format(text.replace('"', '""')) if _QUOTED.search(text) else text).encode()
+
+
 def _append_csv(path: Path, table: Table, first: bool) -> bool:
-    """Return whether these rows are plain ASCII."""
-    columns, plain = [], True
+    """Return whether these rows are plain ASCII.
+
+    A row is a JSON array without its brackets. msgspec writes numbers ten times as fast as `csv`.
+    """
+    columns = []
     for values in table.values():
-        columns.append(values.tolist())
         if values.dtype == object:
-            columns[-1] = list(map(as_text, columns[-1]))
-            plain &= all(map(str.isascii, columns[-1]))
-    with path.open("a", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerows([list(table)] * first)
-        writer.writerows(zip(*columns, strict=True))
-    return plain
+            raw = {text: msgspec.Raw(_quoted(text)) for text in set(values.tolist())}
+            columns.append(list(map(raw.__getitem__, values.tolist())))
+        elif np.ma.is_masked(values):
+            columns.append([_EMPTY if cell is None else cell for cell in values.tolist()])
+        else:
+            columns.append(np.asarray(values).tolist())
+    lines = [row[1:-1] for row in map(msgspec.json.encode, zip(*columns, strict=True))]
+    text = b"\r\n".join([*[",".join(table).encode()] * first, *lines, b""])
+    with path.open("ab") as file:
+        file.write(text)
+    return text.isascii()
 
 
 def _mark_as_utf8(path: Path) -> None:
@@ -59,31 +79,48 @@ def _mark_as_utf8(path: Path) -> None:
             shutil.copyfileobj(rows, file)
 
 
+class _Feature(msgspec.Struct, tag="Feature", gc=False):
+    properties: msgspec.Struct
+    geometry: msgspec.Raw
+
+
 def _features(table: Table, geometry: Array) -> bytes:
-    return b",\n".join(
-        msgspec.json.encode(
-            {"type": "Feature", "properties": row, "geometry": shape and msgspec.Raw(shape)}
-        )
-        for row, shape in zip(records(table), shapely.to_geojson(geometry), strict=True)
+    properties = msgspec.defstruct("Properties", list(table), gc=False)
+    rows = map(properties, *(values.tolist() for values in table.values()))
+    shapes = (msgspec.Raw(shape or "null") for shape in shapely.to_geojson(geometry))
+    return b",\n".join(map(msgspec.json.encode, map(_Feature, rows, shapes)))
+
+
+def _arrow(values: Array) -> Any:
+    if values.dtype == object:
+        return nanoarrow.c_array(values.tolist(), nanoarrow.string())
+    known = np.packbits(~np.ma.getmaskarray(values), bitorder="little")
+    values = np.ascontiguousarray(np.ma.getdata(values))
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values.view("u1")
+    return nanoarrow.c_array_from_buffers(
+        _ARROW_TYPES[values.dtype.name], len(values), [known, data]
     )
 
 
 def _append_geopackage(path: Path, layer: Layer, first: bool) -> None:
     """The layer's table is written as it is. One without geometry becomes a plain table."""
-    mapped = layer.geometry is not None
+    columns, mapped = {name: _arrow(values) for name, values in layer.table.items()}, {}
+    if layer.geometry is not None:
+        shapes = shapely.to_wkb(layer.geometry).tolist()
+        columns["geom"] = nanoarrow.c_array(shapes, nanoarrow.binary())
+        mapped = {"geometry_name": "geom", "geometry_type": layer.geometry_type, "crs": "EPSG:4326"}
+    schema = nanoarrow.struct({name: column.schema for name, column in columns.items()})
+    count = len(next(iter(layer.table.values())))
+    rows = nanoarrow.c_array_from_buffers(schema, count, [None], children=columns.values())
     # pyogrio reads a path as an address, in which "!" names a member of an archive.
     descriptor = os.open(path.parent, os.O_RDONLY)
     try:
-        pyogrio.raw.write(
+        pyogrio.raw.write_arrow(
+            nanoarrow.c_array_stream(rows),
             f"/proc/self/fd/{descriptor}/{path.name}",
-            shapely.to_wkb(layer.geometry),
-            [np.ma.getdata(values) for values in layer.table.values()],
-            list(layer.table),
-            [np.ma.getmaskarray(values) for values in layer.table.values()],
             layer=layer.name,
             driver="GPKG",
-            geometry_type=layer.geometry_type if mapped else None,
-            crs="EPSG:4326" if mapped else None,
+            **mapped,
             append=not first,
             dataset_options={"VERSION": "1.2"},  # Older GIS programs warn of anything newer.
         )

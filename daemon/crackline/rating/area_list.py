@@ -20,6 +20,8 @@ class AreaList:
 
     def add(self, outlines: Outlines, next_mm: float) -> Outlines:
         """Return the areas that are now whole. `next_mm` is infinite for the last chunk."""
+        if not (outlines or self._open):
+            return outlines
         going_on = outlines.feature_id[outlines.ends_mm[:, 1] >= next_mm - NEAR_END_MM]
         held = np.isin(outlines.feature_id, np.setdiff1d(going_on, self._open.feature_id))
         parts, self._open = self._open + outlines[~held], outlines[held]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from crackline.core.arrays import changes, nearest
-from crackline.rating.legs import apart, find_legs
+from crackline.core.arrays import changes
+from crackline.rating.legs import find_legs
+from crackline.rating.neighbours import apart, nearest, ranks
 from crackline.rating.outlines import NO_OUTLINES, Outlines
 from crackline.rating.patterns import pattern_areas_mm2
 from crackline.rating.steps import NOT_GIVEN, Steps
@@ -40,12 +41,13 @@ def _by_direction(chords: Array, settings: RatingSettings) -> Array:
 
 def _adopt(steps: Steps, types: Array, leg: Array, short: Array, reach_mm: float) -> None:
     """Give a short branch or jog the type of the nearest longer part of the same crack."""
-    orphans = np.flatnonzero(short & np.isin(steps.crack_id, steps.crack_id[~short]))
+    crack = ranks(steps.crack_id)
+    mixed = ((np.bincount(crack, short) > 0) & (np.bincount(crack, ~short) > 0))[crack]
+    orphans, parents = np.flatnonzero(short & mixed), np.flatnonzero(~short & mixed)
     if not len(orphans):
         return
-    parents = np.flatnonzero(~short & np.isin(steps.crack_id, steps.crack_id[orphans]))
     _, first, sibling = np.unique(leg[orphans], return_index=True, return_inverse=True)
-    places = apart(steps.middle, steps.crack_id)
+    places = apart(steps.middle, crack)
     asking, found = nearest(places[orphans[first]], places[parents], reach_mm)
     adopted = np.full(len(first), OTHER)
     adopted[asking] = types[parents[found]]
@@ -54,9 +56,9 @@ def _adopt(steps: Steps, types: Array, leg: Array, short: Array, reach_mm: float
 
 def _overrule(steps: Steps, types: Array, area_mm2: Array) -> None:
     """Give steps a reviewer's type. What becomes pattern cracking has the area of its outline."""
-    changed = (steps.given_type != NOT_GIVEN) & (steps.given_type != types)
+    changed = np.flatnonzero((steps.given_type != NOT_GIVEN) & (steps.given_type != types))
     types[changed], area_mm2[changed] = steps.given_type[changed], 0
-    for crack_id in np.unique(steps.crack_id[changed & (types == PATTERN)]):
+    for crack_id in np.unique(steps.crack_id[changed[types[changed] == PATTERN]]):
         own = (steps.crack_id == crack_id) & (steps.given_type == PATTERN)
         ends = np.append(steps.start[own], steps.stop[own])
         outline = shapely.MultiPoint(np.column_stack([ends.real, ends.imag])).convex_hull
@@ -68,7 +70,7 @@ def _local_widths_mm(length_mm: Array, width_mm: Array, leg: Array) -> Array:
     leg_mm = np.bincount(leg, length_mm)
     along_mm = np.cumsum(length_mm) - length_mm / 2 - (np.cumsum(leg_mm) - leg_mm)[leg]
     part_mm = leg_mm / np.ceil(leg_mm / SEVERITY_OVER_MM - _SLACK).clip(1)
-    part = np.cumsum(changes(leg, along_mm // part_mm[leg])) - 1
+    part = np.cumsum(changes(leg, np.floor(along_mm / part_mm[leg]))) - 1
     means_mm = np.bincount(part, length_mm * width_mm) / np.bincount(part, length_mm)
     return np.asarray(means_mm[part])
 

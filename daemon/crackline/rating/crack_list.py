@@ -5,23 +5,22 @@ The networks in one pattern area, or along one transverse crack, count as one.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-import shapely
-from scipy.spatial import KDTree
 
 from crackline.core.arrays import Columns, changes
 from crackline.rating.classification import LONGITUDINAL, TypedSteps
 from crackline.rating.indices import ZONES
 from crackline.rating.lane_edges import LaneEdges
-from crackline.rating.legs import apart
-from crackline.rating.whole_cracks import components
+from crackline.rating.neighbours import apart, components, ranks, tree_of
 from crackline_kernels.array import Array
 
 MAX_BREAK_MM = 100.0
 # A crack of more polylines ends with its chunk. It would be sorted again with every chunk to come,
 # and be too large a shape for a map.
 MAX_OPEN_ROWS = 20_000
+_PLACE_BYTES = np.dtype(complex).itemsize
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class CrackTable(Columns):
     end_mm: Array
     reach_mm: Array  # What starts before this carries the entry on.
     max_width_mm: Array
-    lines: Array  # Shapely geometries in (x_mm, y_mm).
+    tips: Array  # Its first place and its last.
+    lines: Array  # Bytes: the places along its polylines, with a NaN after each polyline.
     length_mm: Array
     opening_mm2: Array  # Length times width.
     area_mm2: Array
@@ -42,9 +42,15 @@ class CrackTable(Columns):
     offset_mm2: Array  # Length times distance to the right of the lane's centre.
     zone_mm: Array  # Length outside the lane, and then in zones 1 to 5.
 
-    def joined(self, begins: Array, lines: Array) -> "CrackTable":
-        """Make one entry of each run of entries, given the new entries' lines."""
+    def places(self) -> tuple[Array, Array]:
+        """Return all of `lines` as x_mm + 1j * y_mm, and how many of those each entry has."""
+        sizes = np.fromiter(map(len, self.lines), int, len(self))
+        return np.frombuffer(b"".join(self.lines), complex), sizes // _PLACE_BYTES
+
+    def joined(self, begins: Array) -> "CrackTable":
+        """Make one entry of each run of entries."""
         first, group = np.flatnonzero(begins), np.cumsum(begins)
+        places, counts = self.places()
         start_mm = np.minimum.reduceat(self.start_mm, first)
         earliest = np.flatnonzero(self.start_mm == start_mm[group - 1])
         added = (self.length_mm, self.opening_mm2, self.area_mm2, self.counted_mm, self.offset_mm2)
@@ -57,53 +63,60 @@ class CrackTable(Columns):
             np.maximum.reduceat(self.end_mm, first),
             np.maximum.reduceat(self.reach_mm, first),
             np.maximum.reduceat(self.max_width_mm, first),
-            lines,
+            np.column_stack([self.tips[first, 0], self.tips[np.roll(begins, -1), 1]]),
+            _packed(places, np.add.reduceat(counts, first)),
             *(np.add.reduceat(column, first) for column in (*added, self.zone_mm)),
         )
 
 
-def polylines(cracking: TypedSteps, begins: Array) -> Array:
-    """Return a line for each run of consecutive steps."""
-    first, run = np.flatnonzero(begins), np.cumsum(begins) - 1
-    places = np.insert(cracking.stop, first, cracking.start[first])
-    indices = np.insert(run, first, run[first])
-    return np.asarray(shapely.linestrings(places.real, places.imag, indices=indices))
+def _packed(places: Array, counts: Array) -> Array:
+    whole, stops = places.tobytes(), (_PLACE_BYTES * np.cumsum(counts)).tolist()
+    return np.array([whole[start:stop] for start, stop in pairwise([0, *stops])], object)
 
 
 def _rows_of(cracking: TypedSteps, counted: Array, lane: LaneEdges) -> CrackTable:
     """Return an entry for each run of steps that have a fragment and a type in common."""
-    middle, length_mm = cracking.middle, cracking.length_mm
-    zone = (lane.zone_edges_mm(middle.imag) <= middle.real[:, None]).sum(axis=1) % (ZONES + 1)
-    near = np.where(cracking.start.imag <= cracking.stop.imag, cracking.start, cracking.stop)
-    end_mm = np.maximum(cracking.start.imag, cracking.stop.imag)
-    steps = CrackTable(
-        cracking.crack_id,
-        cracking.type,
-        cracking.whole,
-        near.imag,
-        near.real,
+    start, stop, length_mm = cracking.start, cracking.stop, cracking.length_mm
+    begins, middle = changes(cracking.fragment, cracking.type), cracking.middle
+    first, row = np.flatnonzero(begins), np.cumsum(begins) - 1
+    counts = np.diff(first, append=len(cracking))
+    places = np.full(len(cracking) + 2 * len(first), complex(np.nan, np.nan))
+    places[first + 2 * np.arange(len(first))] = start[first]
+    places[np.arange(len(cracking)) + 2 * row + 1] = stop
+
+    near = np.where(start.imag <= stop.imag, start, stop)
+    start_mm = np.minimum.reduceat(near.imag, first)
+    earliest = np.flatnonzero(near.imag == start_mm[row])
+    end_mm = np.maximum.reduceat(np.maximum(start.imag, stop.imag), first)
+    edges_mm = lane.zone_edges_mm(middle.imag)
+    zone = (edges_mm <= middle.real[:, None]).sum(axis=1)
+    zone_mm = np.bincount(row * (ZONES + 2) + zone, length_mm, len(first) * (ZONES + 2))
+    zone_mm = zone_mm.reshape(-1, ZONES + 2)
+    zone_mm[:, 0] += zone_mm[:, -1]
+    offset_mm = middle.real - (edges_mm[:, 0] + edges_mm[:, -1]) / 2
+    added = [length_mm, length_mm * cracking.width_mm, cracking.area_mm2]
+    added += [length_mm * counted, length_mm * offset_mm]
+    return CrackTable(
+        cracking.crack_id[first],
+        cracking.type[first],
+        cracking.whole[first],
+        start_mm,
+        near.real[earliest[changes(row[earliest])]],
         end_mm,
-        np.maximum(end_mm + MAX_BREAK_MM, cracking.reach_mm),
-        cracking.max_width_mm,
-        np.zeros(0),
-        length_mm,
-        length_mm * cracking.width_mm,
-        cracking.area_mm2,
-        length_mm * counted,
-        length_mm * lane.right_of_centre_mm(middle),
-        length_mm[:, None] * (zone[:, None] == np.arange(ZONES + 1)),
+        np.maximum(end_mm + MAX_BREAK_MM, np.maximum.reduceat(cracking.reach_mm, first)),
+        np.maximum.reduceat(cracking.max_width_mm, first),
+        np.column_stack([start[first], stop[first + counts - 1]]),
+        _packed(places, counts + 2),
+        *[*(np.add.reduceat(column, first) for column in added), zone_mm[:, :-1]],
     )
-    begins = changes(cracking.fragment, cracking.type)
-    return steps.joined(begins, polylines(cracking, begins))
 
 
 def _lines_apart(rows: CrackTable) -> Array:
     """Number the longitudinal polylines by which of them meet. Cracks side by side are not one."""
     line, along = np.zeros(len(rows), int), np.flatnonzero(rows.type == LONGITUDINAL)
     if len(along):
-        ends = shapely.get_coordinates(shapely.get_point(rows.lines[along, None], [0, -1]))
-        places = apart(ends @ (1, 1j), rows.crack_id[along].repeat(2))
-        one, other = KDTree(places).query_pairs(MAX_BREAK_MM, output_type="ndarray").T // 2
+        places = apart(rows.tips[along].ravel(), ranks(rows.crack_id[along]).repeat(2))
+        one, other = tree_of(places).query_pairs(MAX_BREAK_MM, output_type="ndarray").T // 2
         line[along] = components(len(along), one, other)
     return line
 
@@ -117,9 +130,12 @@ class CrackList:
 
     def add(self, cracking: TypedSteps, counted: Array, next_mm: float) -> CrackTable:
         """Return the cracks that are now whole. `next_mm` is infinite for the last chunk."""
+        if not cracking and self._open is not None and not self._open:
+            return self._open
         rows = _rows_of(cracking, counted, self._lane)
         rows = self._open + rows if self._open else rows
         if not rows:
+            self._open = rows
             return rows
         line = _lines_apart(rows)
         order = np.lexsort([rows.start_mm, line, rows.type, rows.whole])
@@ -133,6 +149,5 @@ class CrackList:
         crack = np.cumsum(begins) - 1
         whole = ((reach_mm < next_mm) | (np.bincount(crack) > MAX_OPEN_ROWS))[crack]
         self._open, rows, begins = rows[~whole], rows[whole], begins[whole]
-        lines = shapely.multilinestrings(rows.lines, indices=np.cumsum(begins) - 1)
-        cracks = rows.joined(begins, np.asarray(lines))
+        cracks = rows.joined(begins)
         return cracks[np.argsort(cracks.start_mm, kind="stable")]

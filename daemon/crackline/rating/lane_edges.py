@@ -1,16 +1,16 @@
 """Tracks the lane from sightings of painted lines, so that zones stay put as the driver wanders."""
 
-from array import array
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from crackline.core.arrays import changes
 from crackline.survey import Database
 from crackline.survey.frames import markings_in
 from crackline.survey.rating_settings import ZoneSettings
 from crackline.survey.reader import factor_of, scale_of, width_px_of
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 
 KNOT_MM = 1000.0
 MAX_MISSED_MM, MAX_UNPAINTED_MM = 1300.0, 20_000.0  # Within a dash, and between two.
@@ -48,50 +48,57 @@ class LaneEdges:
         return np.asarray(places.real - self.centre_mm(places.imag))
 
 
-@dataclass(eq=False)
-class _Paint:
-    """A sighting, a dash or a line."""
+@compiled
+def _link(firsts: Array, lasts: Array, max_gap_mm: float, going: Array, begun_by: Array) -> None:
+    """Join each paint to the nearest that it could be a continuation of. They come by first y.
 
-    x_mm: "array[float]"
-    y_mm: "array[float]"
-
-
-def _linked(paints: Iterable[_Paint], max_gap_mm: float) -> Iterator[_Paint]:
-    """Join each paint to the nearest that it could be a continuation of. They come by first y."""
-    going: list[_Paint] = []
-    for paint in paints:
-        x_mm, y_mm = paint.x_mm[0], paint.y_mm[0]
-        best, best_mm = None, MAX_SHIFT_MM
-        for other in going.copy():
-            gap_mm, shift_mm = y_mm - other.y_mm[-1], abs(x_mm - other.x_mm[-1])
-            if gap_mm > max_gap_mm:
-                going.remove(other)
-                yield other
-            elif gap_mm > 0 and shift_mm <= min(NOISE_MM + MAX_DRIFT * gap_mm, best_mm):
-                best, best_mm = other, shift_mm
-        if best:
-            best.x_mm += paint.x_mm
-            best.y_mm += paint.y_mm
+    Fill in the paint that each one's line begins with. `going` is room for the unfinished lines.
+    """
+    count = 0
+    for paint in range(len(firsts)):
+        best, best_mm, kept = -1, MAX_SHIFT_MM, 0
+        for other in going[:count]:
+            gap_mm = firsts[paint].imag - lasts[other].imag
+            shift_mm = abs(firsts[paint].real - lasts[other].real)
+            if gap_mm <= max_gap_mm:
+                if gap_mm > 0 and shift_mm <= min(NOISE_MM + MAX_DRIFT * gap_mm, best_mm):
+                    best, best_mm = kept, shift_mm
+                going[kept], kept = other, kept + 1
+        if best < 0:
+            begun_by[paint], going[kept], count = paint, paint, kept + 1
         else:
-            going.append(paint)
-    yield from going
+            begun_by[paint], going[best], count = begun_by[going[best]], paint, kept
 
 
-def _painted_lines(sightings: Iterable[tuple[float, float]], least_mm: float) -> list[_Paint]:
-    points = (_Paint(array("d", [x_mm]), array("d", [y_mm])) for x_mm, y_mm in sightings)
-    dashes = [dash for dash in _linked(points, MAX_MISSED_MM) if len(dash.y_mm) > 1]
-    lines = _linked(sorted(dashes, key=lambda dash: dash.y_mm[0]), MAX_UNPAINTED_MM)
-    return [line for line in lines if line.y_mm[-1] - line.y_mm[0] >= least_mm]
+def _linked(places: Array, begins: Array, max_gap_mm: float) -> tuple[Array, Array]:
+    """Join sightings into dashes, or dashes into lines. `begins` flags each one's first place."""
+    firsts, lasts = places[begins], places[np.roll(begins, -1)]
+    going, begun_by = np.empty((2, len(firsts)), int)
+    _link(firsts, lasts, max_gap_mm, going, begun_by)
+    line = begun_by[np.cumsum(begins) - 1]
+    order = np.argsort(line, kind="stable")
+    return places[order], changes(line[order])
 
 
-def _innermost(lines: list[_Paint], y_mm: Array, centre_mm: float, half_mm: float) -> Array:
+def _painted_lines(sightings: Array, least_mm: float) -> list[Array]:
+    """Places are x_mm + 1j * y_mm."""
+    if not len(sightings):
+        return []
+    places, begins = _linked(sightings, np.ones(len(sightings), bool), MAX_MISSED_MM)
+    in_dash = ~(begins & np.roll(begins, -1))
+    places, begins = _linked(places[in_dash], begins[in_dash], MAX_UNPAINTED_MM)
+    lines = np.split(places, np.flatnonzero(begins))[1:]
+    return [line for line in lines if (line[-1] - line[0]).imag >= least_mm]
+
+
+def _innermost(lines: list[Array], y_mm: Array, centre_mm: float, half_mm: float) -> Array:
     """Return how far the nearest line is to the left, and to the right; infinite for none."""
     painted, held = np.full((2, 2, len(y_mm)), np.inf)
     for line in lines:
         for reach, past_mm in ((painted, 0), (held, HOLD_MM)):
-            ends_mm = line.y_mm[0] - past_mm, line.y_mm[-1] + past_mm
+            ends_mm = line[0].imag - past_mm, line[-1].imag + past_mm
             knots = slice(*np.searchsorted(y_mm, ends_mm))
-            right_mm = np.interp(y_mm[knots], line.y_mm, line.x_mm) - centre_mm
+            right_mm = np.interp(y_mm[knots], line.imag, line.real) - centre_mm
             sides = np.array([-right_mm, right_mm])
             sides[np.abs(sides - half_mm) > MAX_WANDER * half_mm] = np.inf
             reach[:, knots] = np.minimum(reach[:, knots], sides)
@@ -114,8 +121,8 @@ def track_lane(database: Database, zones: ZoneSettings, lines: range) -> LaneEdg
     start_mm, stop_mm = (line * scale.along_mm * factor for line in (lines.start, lines.stop))
     y_mm = np.arange(start_mm, stop_mm + KNOT_MM, KNOT_MM)
     centre_mm, half_mm = sum(zones.lane_edges_mm(scanned_mm)) / 2, 500 * zones.lane_width_m
-    markings = markings_in(database, lines) if zones.follow_markings else ()
-    sightings = ((x_mm, y_mm * factor) for x_mm, y_mm in markings)
+    sightings = markings_in(database, lines if zones.follow_markings else range(0))
+    sightings = sightings[:, 0] + 1j * factor * sightings[:, 1]
     painted = _painted_lines(sightings, min(MIN_LINE_MM, (stop_mm - start_mm) / 2))
     reach_mm = _innermost(painted, y_mm, centre_mm, half_mm)
 

@@ -29,7 +29,7 @@ class Outlines(Columns):
         return np.asarray(shapely.bounds(self.shape)[:, 1::2])
 
     def of(self, *kinds: AreaKind) -> "Outlines":
-        return self[np.isin(self.kind, [AREA_KINDS.index(kind) for kind in kinds])]
+        return self[np.array([kind in kinds for kind in AREA_KINDS])[self.kind]]
 
     def between(self, start_mm: float, stop_mm: float, shift_mm: float = 0) -> "Outlines":
         """Cut them to a stretch, and then move them along the road."""
@@ -58,6 +58,8 @@ class Outlines(Columns):
     def not_pavement(self) -> "Outlines":
         """Return the covers and the verge, which then do not overlap."""
         covers, verge = map(self.of, NOT_PAVEMENT)
+        if not verge:
+            return covers
         for cover, other in shapely.STRtree(verge.shape).query(covers.shape, "intersects").T:
             verge.shape[other] = verge.shape[other].difference(covers.shape[cover])
         return covers + verge[shapely.area(verge.shape) > 0]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crackline.core.arrays import changes
+from crackline.core.arrays import changes, within
 from crackline.core.errors import CracklineError
 from crackline.core.folders import name_of
 from crackline.core.progress import Advance
@@ -87,6 +87,7 @@ class Found:
 
     lines: dict[LineKind, TypedSteps]
     outlines: Outlines
+    beyond: Array  # The middles of the open and sealed steps just outside it.
 
 
 class RatedLane(ABC):
@@ -283,14 +284,15 @@ class Run(RatedLane):
 
 @lru_cache(CACHED_CHUNKS)
 def _found(lane: RatedLane, chunk: range) -> Found:
-    def own(frame_line: Array) -> Array:
-        return (frame_line >= chunk.start) & (frame_line < chunk.stop)
-
     margin = round(MARGIN_MM / lane.along_mm)
     around = range(chunk.start - margin, chunk.stop + margin)
-    outlines, lines = lane.outlines(around), {}
+    outlines, lines, beyond = lane.outlines(around), {}, []
     for kind in LINE_KINDS:
         steps = lane.steps(around, kind)
-        typed = classify(steps, lane.settings, outlines, lane.bridges_breaks)
-        lines[kind] = typed[own(steps.frame_line)]
-    return Found(lines, outlines[own(outlines.frame_line)])
+        first, stop = steps.frame_line.searchsorted([chunk.start, chunk.stop])
+        lines[kind] = classify(steps, lane.settings, outlines, lane.bridges_breaks)[first:stop]
+        if kind != "joint":
+            beyond += [steps[:first].middle, steps[stop:].middle]
+    own = (outlines.frame_line >= chunk.start) & (outlines.frame_line < chunk.stop)
+    middle = np.concatenate(beyond)
+    return Found(lines, outlines[own], middle[~within(lane.ends_of(chunk)[None], middle.imag)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crackline.core.arrays import add_at
 from crackline.rating.classification import PATTERN, TypedSteps
 from crackline.rating.cuts import Cuts
 from crackline.survey.rating_settings import band_of_width
@@ -18,4 +19,4 @@ class SealingTally:
         cuts = Cuts.of(cracking, self._edges_mm)
         length_m = cracking.length_mm / 1000 * counted * (cracking.type != PATTERN)
         band = band_of_width(self._bands_mm, cracking.local_width_mm)
-        np.add.at(self.length_m, (cuts.span, band[cuts.step]), length_m[cuts.step] * cuts.share)
+        add_at(self.length_m, (cuts.span, band[cuts.step]), length_m[cuts.step] * cuts.share)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crackline.core.arrays import Columns, bin_of, changes, newly_covered, within
+from crackline.core.arrays import Columns, add_at, bin_of, changes, newly_covered, within
 from crackline.core.errors import CracklineError
 from crackline.core.progress import Advance
 from crackline.core.road import AREA_KINDS, FEATURE_KINDS, UNSEEN_CAUSES, Kind, LineKind
@@ -76,6 +76,9 @@ class _Cracked(Columns):
     start_mm: Array
     stop_mm: Array
     width_mm: Array
+
+
+_NOT_CRACKED = _Cracked(*(np.zeros(0, kind) for kind in (int, int, float, float, float)))
 
 
 class Tally:
@@ -170,18 +173,21 @@ class Tally:
 
     def add_seen(self, areas: Areas) -> None:
         """Count the finest cracks that a chunk's wheel paths would show."""
+        if not areas:
+            return
         areas, span = areas.cut_at(self._spans.edges_mm)
         edges_mm = self._run.lane.zone_edges_mm(areas.middle_mm)
         widths_mm = np.diff(edges_mm.clip(areas.left_mm[:, None], areas.right_mm[:, None]))
         areas_m2 = in_wheel_paths(widths_mm) * (areas.stop_mm - areas.start_mm) / 1e6
         finest = np.searchsorted(FINEST_BINS_MM[:-1], areas.value.round(2))
-        np.add.at(self.sums.finest_m2, (self._section[span], finest), areas_m2 * self._rated[span])
+        add_at(self.sums.finest_m2, (self._section[span], finest), areas_m2 * self._rated[span])
 
     def _place(
         self, steps: TypedSteps, grid: UnseenGrid | None, not_pavement: Outlines
     ) -> PlacedCuts:
         cuts = Cuts.of(steps, self._spans.edges_mm)
-        cuts = cuts[self._inside[cuts.span]]
+        if not (inside := self._inside[cuts.span]).all():
+            cuts = cuts[inside]
         middle = (cuts.start + cuts.stop) / 2
         rated = (self._spans.state[cuts.span] == RATED) & (not_pavement.containing(middle) < 0)
         if grid:
@@ -195,27 +201,23 @@ class Tally:
 
     def _add_cracks(self, cracking: TypedSteps, placed: PlacedCuts) -> None:
         sums, cuts, section, length_m = self.sums, placed.cuts, placed.section, placed.length_m
-        in_zone, rated = placed.counted, placed.rated
-        in_lane = in_zone.sum(axis=1)
+        in_lane, rated = placed.counted.sum(axis=1), placed.rated
         np.add.at(sums.set_aside_m, section, length_m * cuts.share * ~rated)
         np.add.at(sums.outside_lane_m, section, length_m * (cuts.share * rated - in_lane).clip(0))
         area_mm2 = cracking.area_mm2 * ~cracking.in_pattern_area
         np.add.at(sums.pattern_m2, section, area_mm2[cuts.step] * in_lane / 1e6)
-        cut, zone = np.nonzero(in_zone)
-        step, zone_m = cuts.step[cut], length_m[cut] * in_zone[cut, zone]
-        cell = (section[cut], cracking.type[step], zone, cracking.severity[step])
-        np.add.at(sums.crack_m, cell, zone_m)
-        np.add.at(sums.opening_m_mm, cell, zone_m * cracking.width_mm[step])
+        placed.add_to(sums.crack_m, cracking.type, cracking.severity, np.ones(len(cracking)))
+        placed.add_to(sums.opening_m_mm, cracking.type, cracking.severity, cracking.width_mm)
 
-    def _cracked_by(self, steps: TypedSteps, placed: PlacedCuts) -> _Cracked:
-        cuts, counts = placed.cuts, np.isin(TYPES, self._run.settings.hpms_types)
-        cut, path = np.nonzero(placed.counted[:, WHEEL_PATHS] * counts[steps.type[cuts.step], None])
-        zone = np.take(WHEEL_PATHS, path)
-        sides = cut, np.array([zone, zone + 1])
-        start_mm, rise_mm = cuts.start.imag[cut], (cuts.stop - cuts.start).imag[cut]
-        ends_mm = start_mm + rise_mm * np.sort(placed.crossings[sides], axis=0)
+    def _cracked_by(self, steps: TypedSteps, placed: PlacedCuts, zone: int) -> _Cracked:
+        cuts, counts = placed.cuts, np.array([t in self._run.settings.hpms_types for t in TYPES])
+        cut = np.flatnonzero((placed.counted[:, zone] > 0) & counts[steps.type[cuts.step]])
+        start_mm, rise_mm = cuts.start.imag[cut], (cuts.stop.imag - cuts.start.imag)[cut]
+        one_mm, other_mm = (start_mm + rise_mm * placed.crossings[cut, zone + n] for n in (0, 1))
+        left_mm, right_mm = placed.zone_edges_mm.T[zone : zone + 2]
+        ends_mm = np.minimum(one_mm, other_mm), np.maximum(one_mm, other_mm)
         return _Cracked(
-            zone, cuts.span[cut], *ends_mm, *np.diff(placed.zone_edges_mm[sides], axis=0)
+            np.full(len(cut), zone), cuts.span[cut], *ends_mm, (right_mm - left_mm)[cut]
         )
 
     def _place_areas(
@@ -240,6 +242,8 @@ class Tally:
 
     def add_areas(self, outlines: Outlines, grid: UnseenGrid | None) -> _Cracked:
         """Count the part of each that is in the lane, on road that is rated and seen."""
+        if not outlines:
+            return _NOT_CRACKED
         areas, span, edges_mm, widths_mm = self._place_areas(outlines, grid)
         section, kind = self._section[span], areas.value.astype(int)
         areas_m2 = widths_mm * (areas.stop_mm - areas.start_mm)[:, None] / 1e6
@@ -256,31 +260,31 @@ class Tally:
     def add(self, found: Found, unseen: Areas) -> dict[LineKind, Array]:
         """Count a chunk. Return the share of each step that went into the lane's figures."""
         grid, not_pavement = self.add_unseen(unseen), found.outlines.not_pavement()
-        placed = {kind: self._place(each, grid, not_pavement) for kind, each in found.lines.items()}
-        # Most joints are in concrete, which is not rated.
-        joints = placed["joint"]
-        placed["joint"] = joints = replace(
-            joints, rated=self._spans.state[joints.cuts.span] < PENDING
-        )
-        np.add.at(self.sums.joint_m, joints.section, joints.length_m * joints.counted.sum(axis=1))
-        sealed = placed["sealed"]
-        cell = sealed.section, found.lines["sealed"].type[sealed.cuts.step]
-        np.add.at(self.sums.sealed_m, cell, sealed.length_m[:, None] * sealed.counted)
-        self._add_cracks(found.lines["crack"], placed["crack"])
+        lines = {kind: steps for kind, steps in found.lines.items() if steps}
+        placed = {kind: self._place(each, grid, not_pavement) for kind, each in lines.items()}
+        if joints := placed.get("joint"):  # Most are in concrete, which is not rated.
+            inspected = self._spans.state[joints.cuts.span] < PENDING
+            placed["joint"] = joints = replace(joints, rated=inspected)
+            length_m = joints.length_m * joints.counted.sum(axis=1)
+            np.add.at(self.sums.joint_m, joints.section, length_m)
+        if sealed := placed.get("sealed"):
+            cell = sealed.section, lines["sealed"].type[sealed.cuts.step]
+            np.add.at(self.sums.sealed_m, cell, sealed.length_m[:, None] * sealed.counted)
+        if cracks := placed.get("crack"):
+            self._add_cracks(lines["crack"], cracks)
 
-        cracked = self.add_areas(
-            found.outlines.of("pattern", "patch", "pothole") + not_pavement, grid
-        )
-        cracked += self._cracked_by(found.lines["crack"], placed["crack"])
-        cracked += self._cracked_by(found.lines["sealed"], sealed)
+        areas = found.outlines.of("pattern", "patch", "pothole") + not_pavement
+        by_areas = self.add_areas(areas, grid)
         for path in WHEEL_PATHS:  # Cracks side by side crack a wheel path only once.
-            own = cracked[cracked.zone == path]
+            own = by_areas[by_areas.zone == path]
+            for kind in (kind for kind in placed if kind != "joint"):
+                own += self._cracked_by(lines[kind], placed[kind], path)
             # Its area shrinks with missed triggers, as the lane's does.
             width_mm = own.width_mm * self._spans.scanned[own.span]
             area_m2 = newly_covered(own.start_mm, own.stop_mm) * width_mm / 1e6
             np.add.at(self.sums.wheel_path_m2, self._section[own.span], area_m2)
-        return {
-            kind: np.bincount(each.cuts.step, each.counted.sum(axis=1), len(found.lines[kind]))
+        return {kind: np.zeros(0) for kind in found.lines} | {
+            kind: np.bincount(each.cuts.step, each.counted.sum(axis=1), len(lines[kind]))
             for kind, each in placed.items()
         }
 

@@ -1,18 +1,20 @@
 """Reads fragments as short straight steps, which keep their true length and width."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crackline.core.arrays import Columns, changes, spread
+from crackline.core.arrays import Columns, changes
 from crackline.core.road import LineKind
 from crackline.survey import Database
 from crackline.survey.cracks import Polyline, polylines_on
 from crackline.survey.features import features_on
-from crackline.survey.fragments import unpack_all
+from crackline.survey.fragments import vertices_of
 from crackline.survey.rating_settings import TYPES
 from crackline.survey.reader import along_mm_of, factor_of
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 
 STEP_MM = 50.0
 NOT_GIVEN = -1
@@ -66,38 +68,71 @@ def read_steps(database: Database, lines: range, kind: LineKind = "crack") -> St
     return steps_of(database, [(*each[:3], None) for each in features_on(database, lines, [kind])])
 
 
+@compiled
+def _measured(vertices: Array, stops: Array, factor: float) -> Array:
+    """Return how far along its fragment each vertex is."""
+    along_mm, first = np.empty(len(vertices)), 0
+    for n in range(1, len(vertices)):
+        across = np.float64(vertices[n, 0]) - vertices[n - 1, 0]
+        ahead = factor * vertices[n, 1] - factor * vertices[n - 1, 1]
+        along_mm[n] = math.sqrt(across * across + ahead * ahead)
+    for stop in stops:
+        along_mm[first] = so_far_mm = 0.0
+        for n in range(first + 1, stop):
+            so_far_mm += along_mm[n]
+            along_mm[n] = so_far_mm
+        first = stop
+    return along_mm
+
+
+@compiled
+def _cut(
+    vertices: Array, stops: Array, along_mm: Array, parts: Array, ends: Array, widths_mm: Array
+) -> None:
+    """Cut each fragment into equal parts. Fill in their two ends, and mean and greatest widths."""
+    step = n = 0
+    for fragment in range(len(stops)):
+        last = stops[fragment] - 1
+        length_mm = along_mm[last] / parts[fragment]
+        place, before_mm2 = np.complex128(complex(vertices[n, 0], vertices[n, 1])), 0.0
+        for part in range(parts[fragment]):
+            end_mm = min((part + 1) * length_mm, along_mm[last])
+            opening_mm2, widest = -before_mm2, vertices[n, 2]
+            while True:  # Up to the segment that the step ends on.
+                segment_mm = along_mm[n + 1] - along_mm[n]
+                segment_mm2 = segment_mm * (np.float64(vertices[n, 2]) + vertices[n + 1, 2]) / 2
+                widest = max(widest, vertices[n + 1, 2])
+                if along_mm[n + 1] >= end_mm:
+                    break
+                opening_mm2 += segment_mm2
+                n += 1
+            share = (end_mm - along_mm[n]) / segment_mm
+            x_mm = vertices[n, 0] + share * (np.float64(vertices[n + 1, 0]) - vertices[n, 0])
+            y_mm = vertices[n, 1] + share * (np.float64(vertices[n + 1, 1]) - vertices[n, 1])
+            ends[0, step], place, before_mm2 = place, complex(x_mm, y_mm), share * segment_mm2
+            ends[1, step] = place
+            widths_mm[0, step], widths_mm[1, step] = (opening_mm2 + before_mm2) / length_mm, widest
+            step += 1
+            if along_mm[n + 1] == end_mm:
+                n, before_mm2 = n + 1, 0.0
+        n = last + 1
+
+
 def steps_of(database: Database, rows: list[Polyline]) -> Steps:
     if not rows:
         return NO_STEPS
     frame_lines, blobs, crack_ids, types = zip(*rows, strict=True)
-    vertices, counts = unpack_all(blobs, frame_lines[0])
-    x, y, width = vertices.T
-    y *= factor_of(database)
-    last = np.cumsum(counts) - 1
-    first = last - counts + 1
-
-    # All fragments lie on one axis of length, 1 mm apart, so that one interpolation cuts them all.
-    lengths = np.sqrt(np.diff(x) ** 2 + np.diff(y) ** 2)
-    lengths[last[:-1]] = 1
-    along = np.concatenate([[0], np.cumsum(lengths)])
-    opening = np.concatenate([[0], np.cumsum(lengths * (width[1:] + width[:-1]) / 2)])
-    whole_mm = along[last] - along[first]
+    (vertices, counts), factor = vertices_of(blobs, frame_lines[0]), float(factor_of(database))
+    stops = np.cumsum(counts)
+    along_mm = _measured(vertices, stops, factor)
+    whole_mm = along_mm[stops - 1]
     parts = np.ceil(whole_mm / STEP_MM - 1e-6).astype(int)
-    fragment, number = spread(parts)
-    length_mm = whole_mm[fragment] / parts[fragment]
-    begin = along[first][fragment] + number * length_mm
-    end = np.minimum(begin + length_mm, along[last][fragment])
+    fragment = np.repeat(np.arange(len(parts)), parts)
+    ends, widths_mm = np.empty((2, len(fragment)), complex), np.empty((2, len(fragment)))
+    _cut(vertices, stops, along_mm, parts, ends, widths_mm)
 
-    frame_line = np.array(frame_lines)[fragment]
-    frame_mm = frame_line * along_mm_of(database)
-    start, stop = (
-        np.interp(at, along, x) + 1j * (np.interp(at, along, y) + frame_mm) for at in (begin, end)
-    )
-    width_mm = (np.interp(end, along, opening) - np.interp(begin, along, opening)) / length_mm
-    widest = np.maximum(
-        np.maximum.reduceat(width, np.searchsorted(along, begin, "right") - 1),
-        width[np.searchsorted(along, end)],
-    )
-    crack_id = np.array(crack_ids)[fragment]
-    given = np.array([TYPES.index(name) if name else NOT_GIVEN for name in types])[fragment]
-    return Steps(fragment, frame_line, crack_id, start, stop, length_mm, width_mm, widest, given)
+    given = [TYPES.index(name) if name else NOT_GIVEN for name in types]
+    frame_line, crack_id, given_type = np.repeat([frame_lines, crack_ids, given], parts, axis=1)
+    ends.imag = ends.imag * factor + frame_line * along_mm_of(database)
+    length_mm = np.repeat(whole_mm / parts.clip(1), parts)
+    return Steps(*(fragment, frame_line, crack_id, *ends, length_mm, *widths_mm, given_type))

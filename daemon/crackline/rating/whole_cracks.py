@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from crackline.core.arrays import ratio
+from crackline.rating.neighbours import components
 from crackline.rating.outlines import Outlines
 from crackline.rating.steps import Steps
 from crackline.survey.rating_settings import RatingSettings
@@ -17,12 +16,6 @@ from crackline_kernels.array import Array
 MAX_BREAK_ACROSS_MM, MAX_BREAK_ALONG_MM = 200.0, 100.0  # In a transverse crack.
 MAX_OVERLAP_MM = 50.0
 MIN_CRACKED_SHARE = 0.5  # Of its span, so that a row of specks is not a crack.
-
-
-def components(count: int, one: Array, other: Array) -> Array:
-    """Number so many things by which of them these pairs link."""
-    links = coo_array((np.ones(len(one)), (one, other)), shape=(count, count))
-    return np.asarray(connected_components(links, directed=False)[1])
 
 
 def lowest_linked(ids: Array, one: Array, other: Array) -> Array:
@@ -80,6 +73,8 @@ def in_patterns(steps: Steps, patterns: Outlines) -> tuple[Array, Array, Array, 
 
     Those are the area's id, the step's share of it by length, and where along the road it ends.
     """
+    if not patterns:
+        return np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0)
     outline = patterns.containing(steps.middle)
     inside = np.flatnonzero(outline >= 0)
     ids, feature = np.unique(patterns.feature_id, return_inverse=True)

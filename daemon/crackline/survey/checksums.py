@@ -7,7 +7,7 @@ changes, so it costs the same in any survey, and never makes a damaged row pass 
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from zlib import crc32
 
 from msgspec.msgpack import encode
@@ -20,6 +20,7 @@ CHECKSUMMED_SINCE = 4  # The first format that has them.
 READ_ERRORS = (sqlite3.DatabaseError, UnicodeDecodeError, MemoryError)
 _WITH_TEXT = {"survey", "route", "gaps", "events", "edits"}
 Key = tuple[str, int]
+Check = Callable[[sqlite3.Connection, int], str | None]
 
 
 def keyed_tables() -> Iterator[tuple[str, str, str]]:
@@ -91,10 +92,11 @@ def illegible_tables(database: sqlite3.Connection, tables: Iterable[str]) -> set
     return illegible
 
 
-def find_damage(database: sqlite3.Connection, version: int) -> str | None:
-    """Return what is damaged, if anything is. This reads the whole file."""
-    if not is_well_formed(database):
-        return "a table or an index is malformed"
+def damaged_structure(database: sqlite3.Connection, _version: int) -> str | None:
+    return None if is_well_formed(database) else "a table or an index is malformed"
+
+
+def damaged_rows(database: sqlite3.Connection, version: int) -> str | None:
     if version < CHECKSUMMED_SINCE:
         names = database.execute("SELECT name FROM sqlite_master").fetchall()
         if illegible_tables(database, (name for (name,) in names)):
@@ -106,3 +108,11 @@ def find_damage(database: sqlite3.Connection, version: int) -> str | None:
         if sum(sum(map(crc32, map(encode, each))) for each in rows) != stored.get(part, 0):
             return f"the checksums of its {part} rows do not match"
     return None
+
+
+CHECKS: tuple[Check, ...] = (damaged_structure, damaged_rows)  # Each reads the whole file.
+
+
+def find_damage(database: sqlite3.Connection, version: int) -> str | None:
+    """Return what is damaged, if anything is."""
+    return next(filter(None, (check(database, version) for check in CHECKS)), None)

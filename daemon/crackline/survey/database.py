@@ -7,10 +7,12 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 from crackline.core.errors import CracklineError, NotYetError
 from crackline.core.folders import Lock
+from crackline.core.helpers import cores, mapped
 from crackline.survey import checksums, write_ahead_log
 
 FILE_NAME = "survey.sqlite"
@@ -22,6 +24,7 @@ FORMAT_VERSION = 4
 READ_SINCE = 3  # An earlier format has to be upgraded first.
 APPLICATION_ID = int.from_bytes(b"CRKL", "big")
 LOG_SUFFIXES = ("-wal", "-journal")  # Without these, a database may not be whole.
+CHECKED_APART_BYTES = 20_000_000  # Less is checked sooner than a helper starts.
 # What SQLite says when it cannot get at a file, whatever is in it.
 _OBSTACLES = ("locked", "unable to open", "readonly", "disk is full", "disk I/O", "interrupted")
 # The state of each file that this process has found sound, so that a monitor checks it only once.
@@ -222,6 +225,33 @@ def reading(folder: Path, check: bool = True) -> Iterator[sqlite3.Connection]:
             steps = re.sub("CREATE (TABLE|VIEW)", r"CREATE TEMP \1", steps_between(version))
             database.executescript(f"BEGIN; {steps}")
         yield database
+
+
+def is_held_still(database: sqlite3.Connection) -> bool:
+    """Whether this reader keeps all writers out. While there is a log, it does not."""
+    return bool(database.execute("PRAGMA journal_mode").fetchone() != ("wal",))
+
+
+@contextmanager
+def checked_meanwhile(folders: list[Path]) -> Iterator[None]:
+    """Check long surveys on other cores. What is amiss is left for `reading` to find and tell."""
+
+    def is_sound(task: tuple[checksums.Check, Path]) -> bool:
+        with suppress(CracklineError, OSError, *checksums.READ_ERRORS):
+            check, path = task
+            refuse_damaged_log(path)
+            with read_only(path) as database:
+                return not check(database, version_of(database, path))
+        return False
+
+    paths = (folder_of(folder) / FILE_NAME for folder in folders)
+    states = {path: _state_of(path) for path in paths if path.is_file()}
+    long = sum(path.stat().st_size for path in states) >= CHECKED_APART_BYTES and cores() > 1
+    tasks = list(product(checksums.CHECKS, states)) * long
+    with mapped(is_sound, tasks, forked=True) as verdicts:
+        yield
+        unsound = {path for (_, path), sound in zip(tasks, verdicts, strict=True) if not sound}
+    _found_sound.update({path: states[path] for _, path in tasks if path not in unsound})
 
 
 def refuse_finished(folder: Path) -> None:

@@ -88,16 +88,23 @@ def misshapen_frames(database: sqlite3.Connection) -> set[int]:
     return frames
 
 
-def unpack_all(blobs: Sequence[bytes], line: int) -> tuple[Array, Array]:
+def vertices_of(blobs: Sequence[bytes], line: int) -> tuple[Array, Array]:
     """Return all the vertices, each measured from its own frame, and how many each blob holds."""
     try:
         vertices = np.frombuffer(b"".join(blobs), VERTEX)
         counts, spare = np.divmod(list(map(len, blobs)), VERTEX.itemsize)
-        if not spare.any() and counts.min() >= 2 and np.abs(vertices).max() < MAX_VERTEX_MM:
-            return vertices.astype(float, order="F"), counts  # They are used a column at a time.
+        sound = not spare.any() and counts.min() >= 2
+        if sound and -MAX_VERTEX_MM < vertices.min() <= vertices.max() < MAX_VERTEX_MM:
+            return vertices, counts
     except (TypeError, ValueError):
         pass
     raise CracklineError(f"the survey is damaged: a fragment after line {line} is unreadable")
+
+
+def unpack_all(blobs: Sequence[bytes], line: int) -> tuple[Array, Array]:
+    """As `vertices_of`, for working on a column at a time."""
+    vertices, counts = vertices_of(blobs, line)
+    return vertices.astype(float, order="F"), counts
 
 
 def stretched_length_mm(rows: Iterable[tuple[int, bytes]], factor: float) -> float:

@@ -1,12 +1,11 @@
 """Reads a survey's frames: their states, their gaps, and where they are in the recording."""
 
 import sqlite3
-from collections.abc import Iterator
 
 import numpy as np
 
 from crackline.core.road import Gap, Location
-from crackline.survey.reader import FRAMES_ON, FRAMES_WITH_GAPS
+from crackline.survey.reader import FRAMES_ON, FRAMES_WITH_GAPS, as_array
 from crackline_kernels.array import Array
 
 EVERY_LINE = range(2**62)
@@ -58,7 +57,7 @@ def frame_states(database: sqlite3.Connection, inspected: int, pending: int, los
         f" missed_lines, lines - gap_lines FROM {FRAMES_WITH_GAPS} ORDER BY first_line",
         (inspected, pending, lost),
     )
-    return np.fromiter(rows, np.dtype((np.int64, 5)))
+    return as_array(rows, np.int64)
 
 
 def fragments_by_frame(database: sqlite3.Connection) -> Array:
@@ -67,13 +66,14 @@ def fragments_by_frame(database: sqlite3.Connection) -> Array:
         "SELECT first_line, first_line + lines,"
         " (SELECT count(*) FROM fragments WHERE frame_line = first_line) FROM frames ORDER BY 1"
     )
-    return np.fromiter(rows, np.dtype((np.int64, 3)))
+    return as_array(rows, np.int64)
 
 
-def markings_in(database: sqlite3.Connection, lines: range) -> Iterator[tuple[float, float]]:
-    """Yield the (x_mm, y_mm) of each sighting of paint in the frames that begin on these lines."""
-    return database.execute(
+def markings_in(database: sqlite3.Connection, lines: range) -> Array:
+    """Return the (x_mm, y_mm) of each sighting of paint in the frames that begin on these lines."""
+    rows = database.execute(
         "SELECT x_mm, y_mm FROM markings WHERE frame_line >= ? AND frame_line < ?"
         " ORDER BY frame_line, y_mm",
         (lines.start, lines.stop),
     )
+    return as_array(rows)

@@ -9,7 +9,7 @@ import numpy as np
 from crackline.core.clock import UNDATED_BEFORE_NS
 from crackline.gnss.odometer import WGS84
 from crackline.messaging.logger_messages import PackedFragment
-from crackline.survey.reader import along_mm_of, factor_of, scale_of
+from crackline.survey.reader import along_mm_of, as_array, factor_of, scale_of
 from crackline_kernels.array import Array
 
 MIN_SPACING_M = 2.0  # Closer fixes would turn their noise into a heading.
@@ -23,7 +23,7 @@ MAX_TURN_DEG = 45  # A sharper turn at one fix is a corner, not a curve.
 
 def _table(database: sqlite3.Connection, table: str, *columns: str) -> Array:
     rows = database.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY 1")
-    return np.fromiter(rows, np.dtype((float, len(columns))))
+    return as_array(rows)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,28 @@ class Track:
         curvature = np.median([at_fix[:-1], at_fix[1:], np.zeros(len(bearing))], axis=0)
         return bearing, chord_m, curvature
 
+    @cached_property
+    def _axes(self) -> Array:
+        """For each leg: the sine and cosine of its latitude and of its bearing, and two radii."""
+        north, bearing = np.radians([self.latitude[:-1], self._legs[0]])
+        flattened = 1 - WGS84.es * np.sin(north) ** 2
+        across_m = WGS84.a / np.sqrt(flattened)
+        angles = np.sin(north), np.cos(north), np.sin(bearing), np.cos(bearing)
+        return np.array([*angles, across_m, across_m * (1 - WGS84.es) / flattened])
+
+    def _beside(self, leg: Array, ahead_m: Array, aside_m: Array) -> tuple[Array, Array]:
+        """Return latitudes and longitudes, by tilting the vertical at each leg's start.
+
+        That is within a millimetre of the geodesic after a kilometre, and five times as quick.
+        """
+        sine, cosine, to_east, to_north, across_m, meridian_m = self._axes.take(leg, axis=1)
+        east = (ahead_m * to_east + aside_m * to_north) / across_m
+        north = (ahead_m * to_north - aside_m * to_east) / meridian_m
+        out, up = cosine - north * sine, sine + north * cosine
+        longitude = self.longitude[leg] + np.degrees(np.arctan2(east, out))
+        latitude = np.degrees(np.arctan2(up, np.sqrt(out**2 + east**2)))
+        return latitude, longitude - 360 * np.rint(longitude / 360)
+
     def locate(
         self, chainage_m: Array, right_m: Array, max_bridge_m: float, reach_m: float
     ) -> Array:
@@ -91,23 +113,19 @@ class Track:
         turn = curvature * (along_m - leg_m / 2)
         ahead_m = along_m * chord_m / leg_m - right_m * np.sin(turn)
         aside_m = right_m * np.cos(turn) - curvature * along_m * (leg_m - along_m) / 2
-        longitude, latitude, _ = WGS84.fwd(
-            self.longitude[leg],
-            self.latitude[leg],
-            bearing + np.degrees(np.arctan2(aside_m, ahead_m)),
-            np.hypot(aside_m, ahead_m),
-        )
-        heading = (bearing + np.degrees(turn)) % 360
+        latitude, longitude = self._beside(leg, ahead_m, aside_m)
+        heading = bearing + np.degrees(turn)
+        heading -= 360 * np.floor(heading / 360)
         outage = self.outages[leg + 1] > self.outages[leg]
         beyond_m = np.maximum(-along_m, along_m - leg_m)
         straight = np.abs(leg_m - chord_m) <= MAX_DETOUR_SHARE * leg_m + MAX_DETOUR_M
         bridgeable = straight & (leg_m <= max_bridge_m) & (beyond_m <= 0)
         known = np.where(outage, bridgeable, beyond_m <= leg_m + reach_m + ROUNDING_M)
         quality = np.where(along_m < leg_m / 2, self.quality[leg], self.quality[leg + 1])
-        rows = np.column_stack(
-            [latitude, longitude, heading, quality, outage | ~straight | (beyond_m > 0)]
-        )
-        return np.where(known[:, None], rows, np.nan)
+        bridged = outage | ~straight | (beyond_m > 0)
+        columns = np.array([latitude, longitude, heading, quality, bridged])
+        columns[:, ~known] = np.nan
+        return columns.T
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,10 @@ class ZoneSettings:
         """Return a row of six edges for each pair of the lane's edges."""
         half_m = self.wheel_path_width_m / 2
         inner, outer = (1000 * (self.wheel_path_offset_m + side) for side in (-half_m, half_m))
-        left_mm, right_mm = left_mm[:, None], right_mm[:, None]
-        edges_mm = (left_mm + right_mm) / 2 + (-np.inf, -outer, -inner, inner, outer, np.inf)
-        return np.asarray(edges_mm.clip(left_mm, right_mm))
+        offsets_mm = np.array([-np.inf, -outer, -inner, inner, outer, np.inf])[:, None]
+        # NumPy is quick only along a long axis, so the places come last in memory.
+        edges_mm = np.maximum((left_mm + right_mm) / 2 + offsets_mm, left_mm)
+        return np.asarray(np.minimum(edges_mm, right_mm).T)
 
     def lane_edges_mm(self, scanned_mm: float) -> tuple[float, float]:
         """Return the configured lane's edges, from the image's left edge."""

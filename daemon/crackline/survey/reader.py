@@ -3,9 +3,11 @@
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import cast
 
 import msgspec
+import numpy as np
 
 from crackline.core.optics import Scale
 from crackline.core.road import AREA_KINDS, FEATURE_KINDS, LINE_KINDS, Fix, Kind, Route
@@ -14,6 +16,7 @@ from crackline.survey.assessments import recognised_concrete, unassessed_shares
 from crackline.survey.edits import Exclude, SetFactor, SetRoute, edits_of
 from crackline.survey.features import feature_totals
 from crackline.survey.fragments import DRAWN, stretched_length_mm
+from crackline_kernels.array import Array
 
 # The frames that overlap lines :start to :stop, found without a scan.
 FRAMES_ON = (
@@ -67,6 +70,10 @@ class Summary:
     area_m2_by_kind: dict[Kind, float | None]
     not_assessed_m_by_kind: dict[Kind, float]  # Within the inspected metres.
     recognised_concrete_m: float | None
+
+
+def as_array(rows: sqlite3.Cursor, kind: type = float) -> Array:
+    return np.fromiter(chain.from_iterable(rows), kind).reshape(-1, len(rows.description))
 
 
 def scale_of(database: sqlite3.Connection) -> Scale:

@@ -2,12 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 
 from crackline.core.road import UNSEEN_CAUSES, UnseenArea
-from crackline.survey.reader import FRAMES_ON
+from crackline.survey.reader import FRAMES_ON, as_array
 from crackline_kernels.array import Array
 
 
@@ -39,7 +38,7 @@ def unseen_rows(
         " AND right_mm > :left AND left_mm < :right",
         {"start": lines.start, "stop": lines.stop, "left": across_mm[0], "right": across_mm[1]},
     )
-    return np.fromiter(chain.from_iterable(rows), float).reshape(-1, 5)
+    return as_array(rows)
 
 
 def finest_on(database: sqlite3.Connection, lines: range) -> Iterator[tuple[range, Array]]:

@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from crackline.compare.change.evidence import likeness
 from crackline.compare.change.registration import Registration, steps_on
@@ -15,6 +12,7 @@ from crackline.compare.change.shared_view import SharedView, finest_mm
 from crackline.core.arrays import changes, ratio, within
 from crackline.export.imagery import Imagery
 from crackline.export.styles import CHANGES
+from crackline.rating.neighbours import components, tree_of
 from crackline.rating.rated_lane import Run
 from crackline.rating.steps import Steps
 from crackline_kernels.array import Array
@@ -69,7 +67,7 @@ def _counterparts(steps: Steps, among: Steps, limits: _Limits = SAME) -> Array:
     """Return for each step the nearest of `among` that is within these limits, or -1."""
     if not steps or not among:
         return np.full(len(steps), -1)
-    distance, near = KDTree(_points(among.middle)).query(
+    distance, near = tree_of(_points(among.middle)).query(
         _points(steps.middle), NEIGHBOURS, distance_upper_bound=limits.apart_mm
     )
     near, heading = near.clip(max=len(among) - 1), _headings(steps)[:, None]
@@ -88,10 +86,9 @@ def _groups(steps: Steps) -> Array:
     if not steps:
         return np.zeros(0, int)
     points = _points(steps.middle)
-    distance, near = KDTree(points).query(points, NEIGHBOURS, distance_upper_bound=JOINED_MM)
+    distance, near = tree_of(points).query(points, NEIGHBOURS, distance_upper_bound=JOINED_MM)
     one, which = np.nonzero(np.isfinite(distance))
-    links = coo_array((np.ones(len(one)), (one, near[one, which])), shape=(len(steps),) * 2)
-    return np.asarray(connected_components(links, directed=False)[1])
+    return components(len(steps), one, near[one, which])
 
 
 def _slight(steps: Steps, differs: Array) -> Array:

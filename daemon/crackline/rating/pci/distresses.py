@@ -96,6 +96,8 @@ def _outlined(
     found: Found, steps: TypedSteps, severity: Array
 ) -> tuple[list[tuple[int, int, Outlines]], Array]:
     """Return the patches and the outlined patterns, and flag the steps that are in either."""
+    if not found.outlines.of("patch", "pattern"):
+        return [], steps.in_pattern_area
     patches, middle = found.outlines.of("patch"), steps.middle
     patterns, patterned_mm2 = _outside(found.outlines.of("pattern"), patches)
     patch_of, pattern_of = patches.containing(middle), patterns.containing(middle)
@@ -115,8 +117,7 @@ def _outlined(
     return outlines, (patch_of >= 0) | steps.in_pattern_area
 
 
-def read_distresses(found: Found, beyond: Array, lane: LaneEdges) -> Reading:
-    """`beyond` are the middles of the steps just outside the chunk, which may close its blocks."""
+def read_distresses(found: Found, lane: LaneEdges) -> Reading:
     steps = found.lines["crack"] + found.lines["sealed"]
     is_open, middle = np.arange(len(steps)) < len(found.lines["crack"]), steps.middle
     severity = band_of_width(ASTM_BANDS_MM, steps.local_width_mm) * is_open
@@ -131,7 +132,7 @@ def read_distresses(found: Found, beyond: Array, lane: LaneEdges) -> Reading:
     patterned = is_open & (steps.type == PATTERN)
     free = ~outlined & ~(patterned & (steps.given_type == PATTERN))
     block_of, free_count = np.full(len(steps), -1), free.sum()
-    numbers, blocks_mm2 = find_blocks(np.append(middle[free], beyond), lane)
+    numbers, blocks_mm2 = find_blocks(np.append(middle[free], found.beyond), lane)
     block_of[free] = numbers[:free_count]
     own, all_steps = (
         np.bincount(n + 1, None, len(blocks_mm2) + 1)[1:] for n in (block_of, numbers)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from crackline.core.arrays import bin_of, ratio, spread, within
+from crackline.core.arrays import add_at, bin_of, ratio, spread, within
 from crackline.core.road import Kind, LineKind
 from crackline.rating.areas import Areas
 from crackline.rating.coverage import RATED
@@ -16,7 +16,7 @@ from crackline.rating.indices import Indices, Sums, main_lack
 from crackline.rating.outlines import Outlines
 from crackline.rating.pci.distresses import DISTRESSES, POTHOLE, pothole_counts, read_distresses
 from crackline.rating.pci.score import deduct, density_percent, pci_of
-from crackline.rating.rated_lane import MARGIN_MM, Found, RatedLane
+from crackline.rating.rated_lane import Found, RatedLane
 from crackline.rating.sections import Tally, section_edges_mm, undriven_m, with_breaks
 from crackline.survey.rating_settings import MAX_SECTION_M, SEVERITIES
 from crackline_kernels.array import Array
@@ -127,25 +127,16 @@ class UnitTally:
         self._road = Tally(run, _unit_edges_mm(run, pieces_mm))
         self._quantity = np.zeros((2, len(self._road.sums), len(DISTRESSES), len(SEVERITIES)))
 
-    def _beyond(self, chunk: range) -> Array:
-        margin = round(MARGIN_MM / self._run.along_mm)
-        sides = range(chunk.start - margin, chunk.start), range(chunk.stop, chunk.stop + margin)
-        read = (self._run.steps(lines, kind) for lines in sides for kind in _CRACKING)
-        middle = np.concatenate([steps.middle for steps in read])
-        return np.asarray(middle[~within(self._run.ends_of(chunk)[None], middle.imag)])
-
-    def add(
-        self, chunk: range, found: Found, unseen: Areas, counted: dict[LineKind, Array]
-    ) -> None:
+    def add(self, found: Found, unseen: Areas, counted: dict[LineKind, Array]) -> None:
         """`counted` is the share of each step that is in the lane's figures."""
         grid = self._road.add_unseen(unseen)
         self._road.add_areas(found.outlines.not_pavement(), grid)
-        reading = read_distresses(found, self._beyond(chunk), self._run.lane)
+        reading = read_distresses(found, self._run.lane)
         cuts = Cuts.of(reading.steps, self._road.edges_mm)
         quantity = reading.quantity * np.concatenate([counted[kind] for kind in _CRACKING])
         for row, totals in enumerate(self._quantity):
-            cell = cuts.span, reading.distress[row, cuts.step], reading.severity[row, cuts.step]
-            np.add.at(totals, cell, quantity[row, cuts.step] * cuts.share)
+            cell = cuts.span, reading.distress[row][cuts.step], reading.severity[row][cuts.step]
+            add_at(totals, cell, quantity[row][cuts.step] * cuts.share)
         for distress, severity, outlines in reading.outlines:
             unit, areas_m2 = self._road.measure(outlines, grid)
             self._quantity[..., distress, severity] += np.bincount(
@@ -155,6 +146,8 @@ class UnitTally:
     def add_whole(self, areas: Outlines) -> None:
         """Count the potholes among these areas, which are joined across frames."""
         potholes, coverage = areas.of("pothole"), self._run.coverage
+        if not potholes:
+            return
         left_mm, start_mm, right_mm, stop_mm = shapely.bounds(potholes.shape).T
         y_mm = (start_mm + stop_mm) / 2
         lane_mm = self._run.lane.edges_mm(y_mm)
