@@ -20,7 +20,7 @@ from crackline.detection.backend import Backend
 from crackline.detection.detector import Detector
 from crackline.detection.settings import DetectionSettings
 from crackline.messaging.logger_messages import FrameResult
-from crackline.pipeline.workers import Worker, WorkerSetup
+from crackline.pipeline.workers import Worker, WorkerSetup, shared_lines
 from crackline.reprocessing.recipe import Recipe
 from crackline.reprocessing.rerun import reprocess_survey
 from crackline.reprocessing.worker_cache import WorkerCache
@@ -146,6 +146,21 @@ def test_the_gpu_is_given_up_only_for_its_own_failure_and_the_overlay_stays(gpu_
     assert (worker.backend.name, "gpu" in worker.troubles) == ("cuda", False)
     assert worker.inspect(Frame(2, 1000, ROAD[:1000]), shown.append).fragments
     assert (worker.backend.name, worker.troubles[-1], len(shown)) == ("cpu", "gpu", 1)
+
+
+def test_a_frame_in_the_ring_is_read_where_it_lies_and_others_are_copied(monkeypatch):
+    def mark(detector, frame, on_likely=None):
+        frame.pixels[0, 0] = 7
+        return frame.pixels.copy()
+
+    setup = WorkerSetup(DetectionSettings(device="cpu"), Scale(), None, 500, 800, 60)
+    monkeypatch.setattr(Detector, "inspect", mark)
+    worker = Worker(setup, 0, ring=(ring := shared_lines(3, 500, 800)))
+    worker.start(worker.choose_backend()[0])
+    ring[:] = ROAD[:1500].reshape(ring.shape)
+    for pixels, shared in ((ring[1, 20:300], True), (ring[2, ::2], False), (ROAD[:9] + 0, False)):
+        assert (worker.inspect(Frame(0, len(pixels), pixels))[1:] == pixels[1:]).all()
+        assert (pixels[0, 0] == 7) == shared
 
 
 def test_a_survey_names_each_backend_that_inspected_it(tmp_path):

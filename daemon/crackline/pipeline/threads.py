@@ -26,6 +26,7 @@ from crackline_kernels.workspace import Workspace
 MAX_DEFAULT_WORKERS = 4  # Each takes some 250 MB, and the one reader cannot feed many more.
 # How many frames may wait for a stage. Each frame is 72 ms and 9 MB.
 SHORT_BACKLOG, LIVE_DETECTION_BACKLOG, RECORDING_BACKLOG = 2, 6, 24
+READER_SLOTS = 2  # So that it always finds one free.
 LIVE_DETECTION_NICENESS = 10  # Detection can be done later; reading and recording cannot.
 MAX_HELD_S = 0.5  # At walking pace a frame is cut short, so that a crash loses little road.
 IDLE_POLL_S = 0.2
@@ -97,6 +98,11 @@ class _Job:
     pending: bool
 
 
+def most_slots(detectors: int) -> int:
+    """Return the size of a live ring, in which the reader and every stage may be full at once."""
+    return READER_SLOTS + detectors + LIVE_DETECTION_BACKLOG + RECORDING_BACKLOG + 2 * SHORT_BACKLOG
+
+
 def default_workers() -> int:
     return min(len(os.sched_getaffinity(0)), MAX_DEFAULT_WORKERS)
 
@@ -113,7 +119,9 @@ class Pipeline:
         mode: Pacing = "exact",
         watchdog: Watchdog | None = None,
         observer: Observer | None = None,
+        ring: Array | None = None,
     ) -> None:
+        """`ring` is memory for `most_slots` frames, which the detectors' processes share."""
         self._detectors, self._recorder, self._mode = detectors, recorder, mode
         self._watchdog, self._observer = watchdog or Watchdog(), observer
         self.paused = False  # The chainage goes on, and the road is a gap.
@@ -125,10 +133,11 @@ class Pipeline:
         self._most |= {"preview": SHORT_BACKLOG, "overlay": SHORT_BACKLOG} if observer else {}
         self.held: Counter[str] = Counter()  # The frames that each stage has or is due.
         self._unread = threading.Semaphore(in_flight)
-        # The ring is allocated once. Two slots are the reader's, so it always finds one free.
-        slots = 2 + (sum(self._most.values()) if mode == "live" else in_flight)
+        slots = READER_SLOTS + (sum(self._most.values()) if mode == "live" else in_flight)
         shape, device = (frame_lines + 2 * self._margin, width_px), detectors[0].workspace.device
-        self._free = [device.frame_memory(shape) for _ in range(slots)]
+        self._free = list(device.frame_memory((slots, *shape)) if ring is None else ring[:slots])
+        for slot in self._free[-(READER_SLOTS + len(detectors) + SHORT_BACKLOG) :]:
+            slot.fill(0)  # Or the first frames of road would wait for their pages.
         self._lock, self._abandoned, self._dispatched_s = threading.Lock(), False, 0.0
         self._to_detect: SimpleQueue[_Job | None] = SimpleQueue()
         self._to_view: SimpleQueue[tuple[Callable[[], None], _Job | None, str] | None] = (

@@ -35,7 +35,9 @@ TRIES = 2
 MAX_FRAME_LINES, WARM_UP_LINES = 20_000, 100
 RESTART_PATIENCE_S = 120.0
 STOPPING_PATIENCE_S = 1.5  # A signal must end a command within 5 s.
+_MAP_NORESERVE = 0x4000  # Python names it only from 3.13.
 Trouble = Literal["failed", "set_aside", "gpu"]
+_Place = tuple[int, slice]  # Which shared memory a frame is in, and its rows there.
 _log = logging.getLogger(__name__)
 
 
@@ -58,11 +60,17 @@ class WorkerSetup:
         return detector.margin_lines
 
 
+def shared_lines(*shape: int) -> Array:
+    """Return memory that workers made after it share. Only the pages that are written take any."""
+    memory = mmap.mmap(-1, math.prod(shape), mmap.MAP_SHARED | _MAP_NORESERVE)
+    return np.ndarray(shape, np.uint8, memory)
+
+
 class _Helper:
     """What runs in a worker's process. Each public method but `serve` answers a request."""
 
-    def __init__(self, setup: WorkerSetup, pixels: Array, connection: Connection) -> None:
-        self._setup, self._pixels, self._connection = setup, pixels, connection
+    def __init__(self, setup: WorkerSetup, shared: list[Array], connection: Connection) -> None:
+        self._setup, self._shared, self._connection = setup, shared, connection
 
     def choose(self) -> tuple[Backend, str | None]:
         backend = choose_backend(self._setup.settings)
@@ -72,11 +80,12 @@ class _Helper:
         self._detector = backend.detector(self._setup.scale, self._setup.flat_field)
         self._detector.prepare(self._setup.frame_lines, self._setup.width_px)
 
-    def inspect(self, frame: Frame, rows: int, niceness: int, shown: bool) -> Inspection:
+    def inspect(self, frame: Frame, place: _Place, niceness: int, shown: bool) -> Inspection:
         with suppress(PermissionError):  # Only root may take a priority back.
             os.setpriority(os.PRIO_PROCESS, 0, niceness)
         on_likely = self._tell_likely if shown else None
-        return self._detector.inspect(replace(frame, pixels=self._pixels[:rows]), on_likely)
+        pixels = self._shared[place[0]][place[1]]
+        return self._detector.inspect(replace(frame, pixels=pixels), on_likely)
 
     def _tell_likely(self, squares_mm: Array) -> None:
         self._connection.send(("likely", squares_mm, 0))
@@ -112,15 +121,18 @@ class Worker:
         margin_lines: int,
         watchdog: Watchdog | None = None,
         on_trouble: Callable[[Trouble], None] = lambda _: None,
+        ring: Array | None = None,
     ) -> None:
-        """Make it after `setup.warm_up`, and before this process has used a GPU."""
+        """Make it after `setup.warm_up`, and before this process has used a GPU.
+
+        A frame in `ring`, which is from `shared_lines`, is read where it lies. Others are copied.
+        """
         self.margin_lines, self.workspace = margin_lines, Workspace(CpuDevice())
         self.scale = setup.scale
         self._hang_s, self._watchdog = setup.hang_s, watchdog or Watchdog()
-        # Only the pages that frames reach take memory.
-        shape = (MAX_FRAME_LINES + 2 * margin_lines, setup.width_px)
-        self._pixels = pixels = np.ndarray(shape, np.uint8, mmap.mmap(-1, math.prod(shape)))
-        self._server = ForkServer(lambda connection: _Helper(setup, pixels, connection).serve())
+        self._shared = shared = [shared_lines(MAX_FRAME_LINES + 2 * margin_lines, setup.width_px)]
+        shared += [] if ring is None else [ring.reshape(-1, setup.width_px)]
+        self._server = ForkServer(lambda connection: _Helper(setup, shared, connection).serve())
         self._connection, self._process = self._server.new_helper()
         self._running: Backend | None = None
         self._on_trouble = on_trouble
@@ -170,6 +182,14 @@ class Worker:
         with suppress(psutil.Error):
             self._process.kill()
 
+    def _share(self, pixels: Array) -> _Place:
+        own, ring = self._shared[0], self._shared[-1]
+        if pixels.flags.c_contiguous and np.may_share_memory(pixels, ring):
+            first = (pixels.ctypes.data - ring.ctypes.data) // ring.shape[1]
+            return -1, slice(first, first + len(pixels))
+        own[: len(pixels)] = pixels
+        return 0, slice(len(pixels))
+
     def _try(self, backend: Backend, frame: Frame, likely: OnLikely | None) -> Inspection:
         if self._stopped:
             raise _StoppedError
@@ -180,9 +200,9 @@ class Worker:
                 raise CracklineError(f"no process could be started for it: {error!r}") from error
             self._ask("start", (backend,), RESTART_PATIENCE_S)
             self._running = backend
-        self._pixels[: len(frame.pixels)] = frame.pixels
+        place = self._share(frame.pixels)
         niceness = os.getpriority(os.PRIO_PROCESS, 0)  # On Linux it is the calling thread's.
-        request = (replace(frame, pixels=np.zeros(0)), len(frame.pixels), niceness, bool(likely))
+        request = (replace(frame, pixels=np.zeros(0)), place, niceness, bool(likely))
         inspection: Inspection = self._ask("inspect", request, self._hang_s, likely)
         return inspection
 

@@ -14,8 +14,8 @@ from crackline.core.terminal import progress
 from crackline.core.watchdog import Watchdog
 from crackline.messaging.feed import Alert
 from crackline.messaging.logger_messages import SurveyStarted
-from crackline.pipeline.threads import default_workers
-from crackline.pipeline.workers import Trouble, Worker, WorkerSetup, start_all
+from crackline.pipeline.threads import default_workers, most_slots
+from crackline.pipeline.workers import Trouble, Worker, WorkerSetup, shared_lines, start_all
 from crackline.sources import Source
 
 _PREPARING = "Preparing detection, which is slow the first time"
@@ -57,8 +57,9 @@ class DetectorPool:
         with progress(_PREPARING, None):
             margin_lines = setup.warm_up()
         count = config.workers or default_workers()
+        self.ring = shared_lines(most_slots(count), config.frame_lines + 2 * margin_lines, width_px)
         self.workers = [
-            Worker(setup, margin_lines, self.watchdog, lambda trouble: alert(_ALERTS[trouble]))
+            Worker(setup, margin_lines, self.watchdog, lambda why: alert(_ALERTS[why]), self.ring)
             for _ in range(count)
         ]
         with progress(_PREPARING, None):

@@ -101,7 +101,9 @@ def drive_survey(
             )
             stack.callback(recorder.close)
         shape = started.width_px, config.frame_lines
-        pipeline = Pipeline(detectors.workers, *shape, recorder, drive.mode, watchdog, view)
+        pipeline = Pipeline(
+            detectors.workers, *shape, recorder, drive.mode, watchdog, view, detectors.ring
+        )
         catch_up = _catch_up(detectors, survey, pipeline.show)
         catch_up.leave_earlier_frames()
         if console and view:
