@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from crackline_kernels import (
     imagery,
     layers,
     threshold,
+    tiles,
     tones,
     voting,
 )
@@ -43,8 +45,13 @@ class CpuDevice(BaseDevice):
     cut_windows = _kernel(blocks.cut_windows)
     dark_plane = _kernel(blocks.dark_plane)
     threshold_grey = _kernel(threshold.threshold_grey)
-    threshold_evidence = _kernel(threshold.threshold_evidence)
     threshold_lines = _kernel(threshold.threshold_lines)
+    paint_tokens = _kernel(threshold.paint_tokens)
+    paint_evidence = _kernel(threshold.paint_evidence)
+    remove_specks = _kernel(threshold.remove_specks)
+    list_tiles = _kernel(tiles.list_tiles)
+    link_tiles = _kernel(tiles.link_tiles)
+    follow = _kernel(tiles.follow)
     layer = _kernel(layers.layer)
     add_enlarged = _kernel(layers.add_enlarged)
     quarter_links = _kernel(layers.quarter_links)
@@ -59,10 +66,9 @@ class CpuDevice(BaseDevice):
     detail = _kernel(tones.detail)
     tone = _kernel(tones.tone)
     clear_tiles = _kernel(voting.clear_tiles)
-    paint_tokens = _kernel(voting.paint_tokens)
     ball_vote = _kernel(voting.ball_vote)
     stick_vote = _kernel(voting.stick_vote)
-    ridge_maxima = _kernel(voting.ridge_maxima)
+    take_marks = _kernel(voting.take_marks)
 
     def active(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -76,6 +82,19 @@ class CpuDevice(BaseDevice):
 
     def frame_memory(self, shape: tuple[int, ...]) -> Array:
         return np.zeros(shape, np.uint8)
+
+    def listed(self, grid: DeviceArray, room: int, count: DeviceArray) -> DeviceArray:
+        """A CPU can see its own count, so its list needs no padding."""
+        found = self.empty((room, 2), np.int32)
+        self.list_tiles(grid, found, count)
+        return found[: cast(Array, count)[0]]
+
+    def batches(self, listed: DeviceArray, size: int) -> list[DeviceArray]:
+        """Cut a list into about `size` tiles at a time, whose features stay in the cache."""
+        if len(listed) <= (size := min(size, tiles.MOST_TILES)):
+            return [listed] if len(listed) else []
+        ordered, cuts = tiles.in_batches(cast(Array, listed), size, tiles.MOST_TILES)
+        return [self._to_device(ordered[start:stop]) for start, stop in pairwise(cuts)]
 
     def _to_device(self, array: Array) -> DeviceArray:
         return cast(DeviceArray, array)

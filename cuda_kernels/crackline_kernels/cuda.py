@@ -13,12 +13,15 @@ from numpy.typing import DTypeLike
 from crackline_kernels.array import Array, DeviceArray
 from crackline_kernels.device import BaseDevice
 from crackline_kernels.layers import Walk
+from crackline_kernels.tile_rows import TILE_PX
+from crackline_kernels.tiles import Road
+from crackline_kernels.voting import Grid
 
 SOURCES = sorted(Path(__file__).parent.glob("*.cu"))
 # Without fused multiply-add the kernels round as the CPU does. They wait on memory in any case.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 _BLOCK_THREADS = 256
-_WARP_THREADS = 32
+_SHARING_THREADS = 65_536  # For a list whose length only the device knows.
 _ROW_SHARES = 64
 _OUTPUTS_PER_THREAD = 8
 
@@ -58,6 +61,16 @@ class CudaDevice(BaseDevice):
 
     def frame_memory(self, shape: tuple[int, ...]) -> Array:
         return self._pinned(shape, np.uint8)
+
+    def listed(self, grid: DeviceArray, room: int, count: DeviceArray) -> DeviceArray:
+        """The list is padded to its room, so that the host need not wait for the count."""
+        found = self.zeros((room, 2), np.int32)
+        self.list_tiles(grid, found, count)
+        return found
+
+    def batches(self, listed: DeviceArray, size: int) -> list[DeviceArray]:
+        """The host cannot see which tiles touch, so they all go at once."""
+        return [listed]
 
     def _to_device(self, array: Array) -> DeviceArray:
         copy = self._cupy.empty(array.shape, array.dtype)
@@ -172,18 +185,6 @@ class CudaDevice(BaseDevice):
         sizes = (len(origins), size_px, *canvas.shape)
         self._launch("threshold.threshold_grey", len(origins) * size_px**2, *arrays, *sizes)
 
-    def threshold_evidence(
-        self,
-        evidence: DeviceArray,
-        origins: DeviceArray,
-        level: float,
-        tokens: DeviceArray,
-        count: DeviceArray,
-    ) -> None:
-        arrays, sizes = (evidence, origins, tokens, count), (len(origins), evidence.shape[3])
-        threads = evidence.size
-        self._launch("threshold.threshold_evidence", threads, *arrays, *sizes, np.float32(level))
-
     def threshold_lines(
         self,
         plane: DeviceArray,
@@ -280,41 +281,94 @@ class CudaDevice(BaseDevice):
     ) -> None:
         self._launch("tones.tone", cells.size, cells, broad, contrast, image, *cells.shape, rim)
 
-    def clear_tiles(self, origins: DeviceArray, size_px: int, votes: DeviceArray) -> None:
-        threads, sizes = len(origins) * (size_px + 2) ** 2, votes.shape[:2]
-        self._launch("voting.clear_tiles", threads, origins, votes, len(origins), size_px, *sizes)
+    def paint_tokens(
+        self,
+        tokens: DeviceArray,
+        count: DeviceArray,
+        rows: DeviceArray,
+        columns: DeviceArray,
+        road: Road,
+        weights: DeviceArray,
+        near: DeviceArray,
+    ) -> None:
+        arrays = (tokens, count, rows, columns, weights, near)
+        sizes = (*road, weights.shape[1], near.shape[1])
+        self._launch("threshold.paint_tokens", _SHARING_THREADS, *arrays, *sizes)
 
-    def paint_tokens(self, tokens: DeviceArray, scale: int, weights: DeviceArray) -> None:
-        sizes = (len(tokens), scale, weights.shape[1])
-        self._launch("voting.paint_tokens", len(tokens), tokens, weights, *sizes)
+    def paint_evidence(
+        self,
+        evidence: DeviceArray,
+        tiles: DeviceArray,
+        roles: DeviceArray,
+        rows: DeviceArray,
+        columns: DeviceArray,
+        level: float,
+        lead_weight: int,
+        weights: DeviceArray,
+        done: DeviceArray,
+        leads: DeviceArray,
+    ) -> None:
+        arrays = (evidence, tiles, roles, rows, columns, weights, done, leads)
+        sizes = (len(tiles), weights.shape[1], done.shape[1], lead_weight, np.float32(level))
+        self._launch("threshold.paint_evidence", evidence.size, *arrays, *sizes)
+
+    def remove_specks(self, tiles: DeviceArray, least_px: int, weights: DeviceArray) -> None:
+        sizes = (len(tiles), least_px, weights.shape[1])
+        self._launch("threshold.remove_specks", len(tiles) * TILE_PX**2, tiles, weights, *sizes)
+
+    def list_tiles(self, grid: DeviceArray, tiles: DeviceArray, count: DeviceArray) -> None:
+        self._launch("tiles.list_tiles", grid.size, grid, tiles, count, *grid.shape, len(tiles))
+
+    def link_tiles(
+        self,
+        tiles: DeviceArray,
+        halo_px: int,
+        numbers: DeviceArray,
+        origins: DeviceArray,
+        links: DeviceArray,
+    ) -> None:
+        sizes = (len(tiles), numbers.shape[1])
+        self._launch("tiles.number_tiles", len(tiles), tiles, numbers, *sizes, 1)
+        self._launch(
+            "tiles.link_tiles", links.size, tiles, numbers, origins, links, *sizes, halo_px
+        )
+        self._launch("tiles.number_tiles", len(tiles), tiles, numbers, *sizes, 0)
+
+    def follow(self, leads: DeviceArray, done: DeviceArray, road: Road, roles: DeviceArray) -> None:
+        self._launch("tiles.follow", roles.size, leads, done, roles, *roles.shape, *road)
+
+    def clear_tiles(self, tiles: DeviceArray, votes: DeviceArray) -> None:
+        threads = len(tiles) * (TILE_PX + 2) ** 2
+        self._launch("voting.clear_tiles", threads, tiles, votes, len(tiles), votes.shape[1])
 
     def ball_vote(
         self,
         weights: DeviceArray,
-        voters: DeviceArray,
+        tiles: DeviceArray,
+        grid: Grid,
         field: DeviceArray,
         directions: int,
         sticks: DeviceArray,
-    ) -> None:
-        sizes = (len(voters), *field.shape[1:], directions, weights.shape[1])
-        self._launch("voting.ball_vote", len(voters), weights, voters, field, sticks, *sizes)
-
-    def stick_vote(
-        self, voters: DeviceArray, sticks: DeviceArray, fields: DeviceArray, votes: DeviceArray
-    ) -> None:
-        threads, sizes = len(voters) * _WARP_THREADS, (len(voters), fields.shape[1], votes.shape[1])
-        self._launch("voting.stick_vote", threads, voters, sticks, fields, votes, *sizes)
-
-    def ridge_maxima(
-        self,
-        votes: DeviceArray,
-        weights: DeviceArray,
-        origins: DeviceArray,
-        size_px: int,
-        least: int,
-        ridges: DeviceArray,
         count: DeviceArray,
     ) -> None:
-        arrays = (votes, weights, origins, ridges, count)
-        sizes = (len(origins), size_px, least, *weights.shape)
-        self._launch("voting.ridge_maxima", len(origins) * size_px**2, *arrays, *sizes)
+        sizes = (len(tiles), *grid, *field.shape[1:], directions, weights.shape[1])
+        self._launch("voting.ball_vote", len(sticks), weights, tiles, field, sticks, count, *sizes)
+
+    def stick_vote(
+        self, sticks: DeviceArray, count: DeviceArray, fields: DeviceArray, votes: DeviceArray
+    ) -> None:
+        sizes = (fields.shape[1], votes.shape[1])
+        self._launch("voting.stick_vote", _SHARING_THREADS, sticks, count, fields, votes, *sizes)
+
+    def take_marks(
+        self,
+        votes: DeviceArray,
+        tiles: DeviceArray,
+        road: Road,
+        least: int,
+        trusted: int,
+        weights: DeviceArray,
+        marks: DeviceArray,
+    ) -> None:
+        sizes = (len(tiles), *road, least, trusted, weights.shape[1])
+        self._launch("voting.take_marks", marks.size, votes, tiles, weights, marks, *sizes)

@@ -1,11 +1,18 @@
-"""Thresholding. A token is a candidate crack pixel: (row, column, weight from 1 to 255)."""
+"""Thresholding. A token is a candidate crack pixel: (row, column, weight from 1 to 255).
+
+Tokens end up painted on a canvas of weights, but only in its clear `rows` and `columns`.
+"""
 
 import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
+from crackline_kernels.tile_rows import TILE_PX, copy_over, lowest, over
+from crackline_kernels.tiles import WANTED, Road
 
 COUNTING_WEIGHT = 170
+LEAD_PX = 3  # A crack that comes this near to a tile is followed into it.
+MOST_SPECK_PX = 500
 
 
 @compiled
@@ -25,21 +32,6 @@ def threshold_grey(
             for x in range(left, left + size_px):
                 if canvas[y, x] < levels[n]:
                     append(tokens, count, y, x, 255)
-
-
-@compiled
-def threshold_evidence(
-    evidence: Array, origins: Array, level: float, tokens: Array, count: Array
-) -> None:
-    """List the pixels whose `evidence[n, 0]`, from 0 to 1, exceeds the level."""
-    least, filled = np.float32(level), np.uint64(count[0])
-    for n in range(len(origins)):
-        for y in range(evidence.shape[2]):
-            for x in range(evidence.shape[3]):  # Each is written, since a branch would cost more.
-                tokens[filled, 0], tokens[filled, 1] = origins[n, 0] + y, origins[n, 1] + x
-                tokens[filled, 2] = np.int32(evidence[n, 0, y, x] * np.float32(254)) + 1
-                filled += np.uint64(evidence[n, 0, y, x] > least)
-    count[0] = filled
 
 
 @compiled
@@ -69,3 +61,110 @@ def threshold_lines(
                     if probability > least:
                         weight = min(int(probability * scale), 255)
                         append(tokens, count, y, x * stride + side, weight)
+
+
+@compiled
+def paint_tokens(
+    tokens: Array,
+    count: Array,
+    rows: Array,
+    columns: Array,
+    road: Road,
+    weights: Array,
+    near: Array,
+) -> None:
+    """Paint a list of tokens, and set `near` for the tiles that they touch and those around."""
+    top, bottom, left, right = road
+    last, reach = (0, 0, 0, 0), TILE_PX + 1
+    for n in range(count[0]):
+        y, x = tokens[n, 0], tokens[n, 1]
+        if not (rows[y] and columns[x]):
+            continue
+        weights[y, x] = tokens[n, 2]
+        box = (
+            max(y - reach, top) // TILE_PX,
+            min(y + reach, bottom - 1) // TILE_PX,
+            max(x - reach, left) // TILE_PX,
+            min(x + reach, right - 1) // TILE_PX,
+        )
+        if box != last:
+            for row in range(box[0], box[1] + 1):
+                for column in range(box[2], box[3] + 1):
+                    near[row, column] = 1
+            last = box
+
+
+@compiled
+def paint_evidence(
+    evidence: Array,
+    tiles: Array,
+    roles: Array,
+    rows: Array,
+    columns: Array,
+    level: float,
+    lead_weight: int,
+    weights: Array,
+    done: Array,
+    leads: Array,
+) -> None:
+    """Paint each wanted tile anew, where its `evidence[n, 0]`, from 0 to 1, exceeds the level.
+
+    The tile is then done. Its neighbours become leads if a token of `lead_weight` is near them.
+    """
+    least, tile = np.float32(level), np.empty(TILE_PX**2, np.uint8)
+    flat, edge = evidence.reshape(-1, TILE_PX**2), 2**LEAD_PX - 1
+    for n in range(len(tiles)):
+        row, column = tiles[n, 0], tiles[n, 1]
+        if roles[row, column] != WANTED:
+            continue
+        for k in range(len(tile)):
+            weight = np.int32(flat[n, k] * np.float32(254)) + np.int32(1)
+            tile[k] = weight if flat[n, k] > least else 0
+        hidden = ~over(columns, column * TILE_PX, 0) & (2**TILE_PX - 1)
+        while hidden:
+            tile[lowest(hidden) :: TILE_PX], hidden = 0, hidden & (hidden - 1)
+        upper = whole = lower = 0
+        for y in range(TILE_PX):
+            at = (row * TILE_PX + y) * weights.shape[1] + column * TILE_PX
+            copy_over(weights, at, tile, y * TILE_PX, 0 if rows[row * TILE_PX + y] else 255)
+            strong = over(weights, at, lead_weight - 1)
+            whole |= strong
+            upper |= strong if y < LEAD_PX else 0
+            lower |= strong if y >= TILE_PX - LEAD_PX else 0
+        done[row, column] = 1
+        for down, strong in enumerate((upper, whole, lower)):
+            for across, near in enumerate((strong & edge, strong, strong >> TILE_PX - LEAD_PX)):
+                leads[row + down - 1, column + across - 1] |= near != 0
+
+
+@compiled
+def remove_specks(tiles: Array, least_px: int, weights: Array) -> None:
+    """Rub out each connected piece of under `least_px`, which is `MOST_SPECK_PX` at most.
+
+    Only a pixel with no neighbour before it need be looked into, since each piece has one.
+    """
+    width, flat = weights.shape[1], weights.reshape(-1)
+    piece, saved = np.empty(MOST_SPECK_PX + 9, np.int64), np.empty(MOST_SPECK_PX + 9, np.uint8)
+    for n in range(len(tiles)):
+        for y in range(TILE_PX):
+            start = (tiles[n, 0] * TILE_PX + y) * width + tiles[n, 1] * TILE_PX
+            firsts = over(flat, start, 0)
+            for step in (1, width - 1, width, width + 1):
+                firsts &= ~over(flat, start - step, 0)
+            while firsts:
+                piece[0], firsts = start + lowest(firsts), firsts & (firsts - 1)
+                saved[0], flat[piece[0]] = flat[piece[0]], 0
+                at, size = 0, 1
+                while at < size < least_px:
+                    corner, around = piece[at] - width - 1, 0
+                    for down in range(3):
+                        around |= (over(flat, corner + down * width, 0) & 7) << 4 * down
+                    while around:
+                        pixel = np.uint64(
+                            corner + (lowest(around) >> 2) * width + lowest(around) % 4
+                        )
+                        piece[size], saved[size], flat[pixel] = pixel, flat[pixel], 0
+                        size, around = size + 1, around & (around - 1)
+                    at += 1
+                for k in range(size if size >= least_px else 0):
+                    flat[np.uint64(piece[k])] = saved[k]

@@ -1,37 +1,36 @@
-// Tensor voting and ridge extraction. See voting.py.
+// Tensor voting and ridge extraction, in a list of tiles that is padded with (0, 0). See voting.py.
 
-constexpr int RUN_VALUES = 16;
+constexpr int TILE_PX = 16, TILE_AREA = TILE_PX * TILE_PX;
+constexpr int RUN_VALUES = 16, WARP = 32;
 
 // One thread per pixel of a tile and its rim.
-extern "C" __global__ void clear_tiles(const int* origins, int* votes, int tiles, int size,
-                                       int height, int width) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x, side = size + 2;
-    if (i >= tiles * side * side) return;
-    const int n = i / (side * side);
-    const int y = origins[2 * n] - 1 + i / side % side, x = origins[2 * n + 1] - 1 + i % side;
-    if (y < 0 || y >= height) return;
+extern "C" __global__ void clear_tiles(const int* tiles, int* votes, int count, int width) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x, side = TILE_PX + 2, n = i / (side * side);
+    if (n >= count || !tiles[2 * n]) return;
+    const int y = tiles[2 * n] * TILE_PX - 1 + i / side % side;
+    const int x = tiles[2 * n + 1] * TILE_PX - 1 + i % side;
     votes[2 * (y * width + x)] = 0;
     votes[2 * (y * width + x) + 1] = 0;
 }
 
-// One thread per token.
-extern "C" __global__ void paint_tokens(const int* tokens, unsigned char* weights, int count,
-                                        int scale, int width) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < count) weights[tokens[3 * i] * width + tokens[3 * i + 1]] = tokens[3 * i + 2] * scale;
-}
-
-// One thread per voter.
-extern "C" __global__ void ball_vote(const unsigned char* weights, const int* voters,
-                                     const int* field, int* sticks, int count, int side,
-                                     int padded, int directions, int width) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x, area = side * padded;
-    if (i >= count) return;
-    const int top = voters[3 * i] - side / 2, left = voters[3 * i + 1] - side / 2;
+// One thread per pixel of a tile that may be on the grid. Sticks come out in no fixed order.
+extern "C" __global__ void ball_vote(const unsigned char* weights, const int* tiles,
+                                     const short* field, int* sticks, int* count, int listed,
+                                     int top, int left, int stride, int side, int padded,
+                                     int directions, int width) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x, places = (TILE_PX + stride - 1) / stride;
+    const int n = i / (places * places), area = side * padded;
+    if (n >= listed || !tiles[2 * n]) return;
+    const int y0 = tiles[2 * n] * TILE_PX, x0 = tiles[2 * n + 1] * TILE_PX;
+    const int down = (top + (stride - 1) * y0) % stride + i / places % places * stride;
+    const int aside = (left + (stride - 1) * x0) % stride + i % places * stride;
+    const int pixel = (y0 + down) * width + x0 + aside;
+    if (down >= TILE_PX || aside >= TILE_PX || !weights[pixel]) return;
+    const unsigned char* corner = weights + pixel - side / 2 * (width + 1);
     int a = 0, b = 0, trace = 0;
     for (int row = 0; row < side; ++row) {
         for (int x = 0, k = row * padded; x < side; ++x, ++k) {
-            const int weight = weights[(top + row) * width + left + x];
+            const int weight = corner[row * width + x];
             a += weight * field[k];
             b += weight * field[area + k];
             trace += weight * field[2 * area + k];
@@ -39,21 +38,24 @@ extern "C" __global__ void ball_vote(const unsigned char* weights, const int* vo
     }
     const double turns = atan2((double)b, (double)a) / 6.283185307179586 + 1;
     const double stickness = sqrt((double)a * a + (double)b * b) / max(trace, 1);
-    sticks[2 * i] = (int)(turns * directions + 0.5) % directions;
-    sticks[2 * i + 1] = (int)(voters[3 * i + 2] * stickness + 0.5);
+    int* stick = sticks + 3 * atomicAdd(count, 1);
+    stick[0] = pixel;
+    stick[1] = (int)(turns * directions + 0.5) % directions;
+    stick[2] = (int)(weights[pixel] * stickness + 0.5);
 }
 
-// One warp per voter, so that neighbouring threads add to neighbouring pixels.
-extern "C" __global__ void stick_vote(const int* voters, const int* sticks, const int* fields,
-                                      int* votes, int count, int entries, int width) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x, n = i / 32;
-    if (n >= count) return;
-    const int centre = voters[3 * n] * width + voters[3 * n + 1], strength = sticks[2 * n + 1];
-    for (int k = i % 32; k < entries * RUN_VALUES; k += 32) {
-        const int* run = fields + (RUN_VALUES + 2) * (sticks[2 * n] * entries + k / RUN_VALUES);
-        const int vote = run[2 + k % RUN_VALUES];
-        int* first = votes + 2 * (centre + run[0] * width + run[1]);
-        if (vote) atomicAdd(first + k % RUN_VALUES, strength * vote);
+// Each warp takes its share of the voters, so that neighbouring threads add to neighbouring pixels.
+extern "C" __global__ void stick_vote(const int* sticks, const int* count, const short* fields,
+                                      int* votes, int entries, int width) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int n = i / WARP; n < *count; n += gridDim.x * blockDim.x / WARP) {
+        const int* stick = sticks + 3 * n;
+        for (int k = i % WARP; k < entries * RUN_VALUES; k += WARP) {
+            const short* run = fields + (RUN_VALUES + 2) * (stick[1] * entries + k / RUN_VALUES);
+            const int vote = run[2 + k % RUN_VALUES];
+            int* first = votes + 2 * (stick[0] + run[0] * width + run[1]);
+            if (vote) atomicAdd(first + k % RUN_VALUES, stick[2] * vote);
+        }
     }
 }
 
@@ -61,24 +63,25 @@ __device__ long long saliency_squared(const int* tensor) {
     return (long long)tensor[0] * tensor[0] + (long long)tensor[1] * tensor[1];
 }
 
-// One thread per tile pixel. Ridge points come out in no fixed order.
-extern "C" __global__ void ridge_maxima(const int* votes, const unsigned char* weights,
-                                        const int* origins, int* ridges, int* count, int tiles,
-                                        int size, int least, int height, int width) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= tiles * size * size) return;
-    const int n = i / (size * size);
-    const int y = origins[2 * n] + i / size % size, x = origins[2 * n + 1] + i % size;
-    if (y < 1 || y >= height - 1) return;
-    const int* tensor = votes + 2 * (y * width + x);
+__device__ bool is_ridge(const int* tensor, int least, int width) {
     const long long here = saliency_squared(tensor);
-    if (here < (long long)least * least) return;
     const int a = tensor[0], b = tensor[1];
     const int across = abs(a) >= abs(b) ? (a > 0 ? width : 1) : (b > 0 ? width - 1 : width + 1);
-    if (here <= saliency_squared(tensor - 2 * across)) return;
-    if (here < saliency_squared(tensor + 2 * across)) return;
-    int* ridge = ridges + 3 * atomicAdd(count, 1);
-    ridge[0] = y;
-    ridge[1] = x;
-    ridge[2] = max((int)weights[y * width + x], 1);
+    return here >= (long long)least * least && here > saliency_squared(tensor - 2 * across) &&
+           here >= saliency_squared(tensor + 2 * across);
+}
+
+// One thread per pixel of a tile.
+extern "C" __global__ void take_marks(const int* votes, const int* tiles, unsigned char* weights,
+                                      unsigned char* marks, int count, int top, int bottom,
+                                      int left, int right, int least, int trusted, int width) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x, n = i / TILE_AREA;
+    if (n >= count || !tiles[2 * n]) return;
+    const int y = tiles[2 * n] * TILE_PX + i / TILE_PX % TILE_PX;
+    const int x = tiles[2 * n + 1] * TILE_PX + i % TILE_PX;
+    const int weight = weights[y * width + x];
+    const bool on_road = y >= top && y < bottom && x >= left && x < right;
+    const bool ridge = on_road && is_ridge(votes + 2 * (y * width + x), least, width);
+    marks[i] = weight >= trusted || ridge ? max(weight, 1) : 0;
+    weights[y * width + x] = 0;
 }

@@ -1,16 +1,21 @@
 """Choosing cells, and handing them to the refiner in batches."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crackline.core.optics import Scale
-from crackline.core.road import Frame
-from crackline.detection.backend import choose_backend
-from crackline.detection.inference import networks, selection
-from crackline.detection.inference.selection import batches, grown, neighbours
-from crackline.detection.settings import DetectionSettings
-from support.helpers import cracked_road, inspect
+from crackline.detection.centrelines import tokens
+from crackline.detection.inference import methods
+from crackline.detection.inference.selection import grown, neighbours
+from crackline_kernels import tiles as tile_kernels
+from crackline_kernels.cpu import CpuDevice
+from support.helpers import cracked_road, detector, inspect
+
+
+def batches(grid, size):
+    listed = np.argwhere(grid).astype(np.int32, order="C") + 1
+    return [tuple(batch.T - 1) for batch in CpuDevice().batches(listed, size)]
 
 
 def test_selection_spreads_from_a_seed_only_so_far():
@@ -33,18 +38,24 @@ def test_batches_hold_each_tile_once_and_part_no_linked_ones(seed, share, size):
 
 
 def test_only_a_patch_past_the_limit_is_cut(monkeypatch):
-    monkeypatch.setattr(selection, "MOST_TILES", 25)
+    monkeypatch.setattr(tile_kernels, "MOST_TILES", 25)
     tiles = np.zeros((9, 10), bool)
     tiles[0] = tiles[2] = tiles[4] = tiles[6:] = True
     assert [len(rows) for rows, _ in batches(tiles, 1000)] == [20, 10, 25, 5]
 
 
-def test_the_cracks_do_not_depend_on_the_batch_size(monkeypatch):
+@pytest.mark.parametrize("change", ["one batch", "lists that are too short"])
+def test_the_cracks_do_not_depend_on_how_tiles_are_listed(monkeypatch, change):
     grey = cracked_road(2000)
     expected = inspect(grey).fragments
-    monkeypatch.setattr(networks, "CPU_BATCH_PX", networks.GPU_BATCH_PX)
-    detector = choose_backend(DetectionSettings(device="cpu")).detector(Scale())
-    found = detector.inspect(Frame(0, len(grey), grey)).fragments
+    if change == "one batch":
+        monkeypatch.setattr(CpuDevice, "batches", lambda _, listed, size: [listed][: len(listed)])
+    else:
+        monkeypatch.setattr(tokens, "ROOMS", range(20, 9999, 20))
+        monkeypatch.setattr(methods, "FOLLOWED_GROWTH", 0.5)
+    device = detector().workspace.device
+    before, found = device.waits, inspect(grey).fragments
+    assert (device.waits - before == 3) == (change == "one batch")
     assert len(found) == len(expected) > 2
     for one, other in zip(found, expected, strict=True):
-        np.testing.assert_allclose(one.vertices, other.vertices, atol=0.01)
+        np.testing.assert_array_equal(one.vertices, other.vertices)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from crackline.core.road import Frame
+from crackline.detection.centrelines.tokens import Tokens
 from crackline.detection.centrelines.voting import (
     DIRECTIONS,
     UNIT,
@@ -11,6 +12,7 @@ from crackline.detection.centrelines.voting import (
     ball_field,
     stick_fields,
 )
+from crackline.detection.settings import PaperSettings
 from crackline_kernels import voting
 from crackline_kernels.cpu import CpuDevice
 from support.helpers import detector, sound_road
@@ -24,11 +26,12 @@ def test_ball_votes_give_the_eigenvector_and_eigenvalues(seed):
     weights[tuple((32 + offsets).T)] = 255
     tensor = sum(np.exp(-(d @ d) / 49) * np.outer(d, d) / (d @ d) for d in offsets)
     (small, large), vectors = np.linalg.eigh(tensor)
-    sticks = np.zeros((1, 2), np.int32)
-    voting.ball_vote(weights, np.int32([[32, 32, 255]]), ball_field(7), DIRECTIONS, sticks)
-    angle = np.pi * sticks[0, 0] / DIRECTIONS
+    weights[32, 32], sticks, count = 255, np.zeros((1, 3), np.int32), np.zeros(1, np.int32)
+    tiles = np.int32([[2, 2]])
+    voting.ball_vote(weights, tiles, (0, 0, 16), ball_field(7), DIRECTIONS, sticks, count)
+    angle = np.pi * sticks[0, 1] / DIRECTIONS
     assert abs(vectors[:, 1] @ [np.sin(angle), np.cos(angle)]) > 0.995
-    assert sticks[0, 1] == pytest.approx(255 * (large - small) / (large + small), abs=1.5)
+    assert sticks[0, 2] == pytest.approx(255 * (large - small) / (large + small), abs=1.5)
 
 
 @pytest.mark.parametrize("direction", [0, 5, 8, 16, 27])
@@ -45,8 +48,13 @@ def test_voting_bridges_a_dashed_line_and_ignores_scattered_tokens():
     canvas = detector().balance(Frame(0, 256, sound_road(256, 256)))
     dashes = [(160, x, 255) for x in range(60, 260) if x % 30 < 20]
     scattered = [(y, x, 255) for y in range(40, 120, 13) for x in range(40, 280, 17)]
-    origins = canvas.layout.origins(np.ones(canvas.layout.tiles_shape, bool))
-    tokens = np.int32(dashes + scattered)
-    ridges = Voting(CpuDevice(), 7, 15, voter_stride=1).ridges(canvas, origins, tokens, 0.3)
+    tokens, points = Tokens(canvas, 0), np.int32(dashes + scattered)
+    tokens.paint(points, np.int32([len(points)]))
+    tiles, settings = (
+        tokens.listed(tokens.tiles),
+        PaperSettings(ball_sigma_mm=7, stick_sigma_mm=15, min_saliency=0.3),
+    )
+    tile, *place = np.nonzero(Voting(CpuDevice(), settings, 1).marks(tokens, tiles, 256))
+    ridges = 16 * tiles[tile] + np.transpose(place)
     assert set(ridges[:, 0]) == {160}
     assert set(ridges[:, 1]) >= set(range(60, 260))

@@ -4,9 +4,12 @@ from importlib.machinery import ModuleSpec
 
 import emulated_cupy
 import emulated_tensorrt
+import numpy as np
 import pytest
 
 from crackline.detection.backend import gpu_absence
+from crackline_kernels.cpu import CpuDevice
+from crackline_kernels.cuda import CudaDevice
 
 
 @pytest.fixture
@@ -34,3 +37,23 @@ def cuda(request, monkeypatch):
         monkeypatch.setattr(emulation, "reversed_threads", request.param == "reversed")
     elif absence := gpu_absence():
         (pytest.fail if request.config.option.require_gpu else pytest.skip)(absence)
+
+
+@pytest.fixture
+def same(cuda):
+    def run(device, kernel, arguments):
+        with device.active():
+            held = [device.upload(a.copy()) if isinstance(a, np.ndarray) else a for a in arguments]
+            getattr(device, kernel)(*held)
+            return [device.download(a) for a in held if hasattr(a, "shape")]
+
+    def compare(kernel, *arguments, listed=False):
+        """Return the last array or, if the last two are a list and its count, the sorted list."""
+        results = [run(device, kernel, arguments) for device in (CpuDevice(), CudaDevice())]
+        if listed:
+            results = [[np.array(sorted(r[-2][: r[-1][0]].tolist()))] for r in results]
+        for expected, actual in zip(*results, strict=True):
+            np.testing.assert_array_equal(actual, expected)
+        return results[0][-1]
+
+    return compare

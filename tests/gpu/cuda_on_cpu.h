@@ -13,7 +13,7 @@ using std::abs;
 using std::max;
 using std::min;
 
-static thread_local struct { int x; } threadIdx, blockIdx, blockDim;
+static thread_local struct { int x; } threadIdx, blockIdx, blockDim, gridDim;
 
 static inline int atomicAdd(int* at, int value) {
     const int before = *at;
@@ -34,6 +34,7 @@ static void call(void (*kernel)(Argument...), void** values, std::index_sequence
 template <class... Argument>
 static void launch(void (*kernel)(Argument...), int blocks, int threads, int reversed,
                    void** values) {
+    gridDim.x = blocks;
     blockDim.x = threads;
     for (long n = 0, all = (long)blocks * threads; n < all; ++n) {
         const long thread = reversed ? all - 1 - n : n;

@@ -4,9 +4,6 @@ import cv2
 import numpy as np
 import pytest
 
-from crackline.detection.centrelines.voting import DIRECTIONS, ball_field, stick_runs
-from crackline_kernels.cpu import CpuDevice
-from crackline_kernels.cuda import CudaDevice
 from crackline_kernels.imagery import GREY, SATURATED, TEXTURE
 
 SHAPES = [(1, 1), (2, 257), (33, 31), (129, 515)]
@@ -19,26 +16,6 @@ def grey(shape):
 
 def ints(values):
     return np.array(values, np.int32)
-
-
-@pytest.fixture
-def same(cuda):
-    def run(device, kernel, arguments):
-        with device.active():
-            held = [device.upload(a.copy()) if isinstance(a, np.ndarray) else a for a in arguments]
-            getattr(device, kernel)(*held)
-            return [device.download(a) for a in held if hasattr(a, "shape")]
-
-    def compare(kernel, *arguments, listed=False):
-        """Return the last array or, if the last two are a list and its count, the sorted list."""
-        results = [run(device, kernel, arguments) for device in (CpuDevice(), CudaDevice())]
-        if listed:
-            results = [[np.array(sorted(r[-2][: r[-1][0]].tolist()))] for r in results]
-        for expected, actual in zip(*results, strict=True):
-            np.testing.assert_array_equal(actual, expected)
-        return results[0][-1]
-
-    return compare
 
 
 def empty_list(pixels):
@@ -145,31 +122,6 @@ def test_threshold_grey(same):
     arguments = (canvas, origins, 100, np.float32([20, 0, 99.5]), *empty_list(30_000))
     tokens = same("threshold_grey", *arguments, listed=True)
     assert len(tokens) == (canvas[:32, 32:132] < 20).sum() + (canvas[132:, 132:232] < 99.5).sum()
-
-
-@pytest.mark.parametrize("tiles", [0, 1, 5])
-def test_threshold_evidence(same, tiles):
-    evidence, origins = rng.random((tiles, 1, 63, 63), np.float32), ints(grey((tiles, 2)))
-    arguments = (evidence, origins, 0.3, *empty_list(evidence.size))
-    assert len(same("threshold_evidence", *arguments, listed=True)) == (evidence > 0.3).sum()
-
-
-@pytest.mark.parametrize("count", [0, 1, 257])
-def test_voting(same, count):
-    shape, origins = (131, 173), ints([[-32, 32], [32, 32], [96, 96]])
-    places = rng.choice(67 * 109, count, replace=False)
-    tokens = ints(np.c_[32 + places // 109, 32 + places % 109, rng.integers(1, 256, count)])
-    weights = same("paint_tokens", tokens, 1, np.zeros(shape, np.uint8))
-    assert np.count_nonzero(weights) == count
-    sticks = np.zeros((count, 2), np.int32)
-    sticks = same("ball_vote", weights, tokens, ball_field(7), DIRECTIONS, sticks)
-    votes = same("clear_tiles", origins, 64, np.ones((*shape, 2), np.int32))
-    assert not votes[31:97, 31:97].any()
-    votes = same("stick_vote", tokens, sticks, stick_runs(20), votes)
-    ridges = same(
-        "ridge_maxima", votes, weights, origins, 64, 500, *empty_list(3 * 64**2), listed=True
-    )
-    assert (len(ridges) > 0) == (count > 1)
 
 
 @pytest.mark.parametrize("cells", [(1, 1), (3, 5), (9, 17)])

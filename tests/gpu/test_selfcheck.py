@@ -18,10 +18,11 @@ def test_a_working_gpu_is_chosen_unasked(emulated):
     [
         ("evidence[i] * 254.0f", "evidence[i] * 54.0f"),
         ("atomicAdd(sums + x, sum)", "atomicAdd(sums + x, sum / 2)"),
-        ("ridge[1] = x;", "ridge[1] = x - 9;"),
         ("pair[1] = to_byte(CONTRAST_GAIN", "pair[0] = to_byte(CONTRAST_GAIN"),
+        ("stick[0] = pixel;", "stick[0] = pixel - 9;"),
+        ("stick[0] = pixel;", "stick[0] = pixel - 9;"),
         ("along += forwards * forwards", "along += forwards * forwards / 2"),
-        ("int* votes, int count", "float* votes, int count"),
+        ("int* links, int count", "float* links, int count"),
     ],
 )
 def test_a_faulty_kernel_is_caught_loudly(emulated, monkeypatch, caplog, right, wrong):

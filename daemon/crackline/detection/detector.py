@@ -216,29 +216,17 @@ class Detector:
         if on_likely:
             likely = canvas.layout.origins(scores >= method.settings.select_above)
             on_likely(canvas.layout.squares_mm(likely))
+        reading = method.read(view, canvas, scores)
+        watch.lap("refine and vote")
         lane = looked().on_surface(self.settings.surface)
         visibility = visibility.allowing(lane.smooth_at)
         watch.lap("lane view")
         guides_mm = lane.guides(visibility.finest_at) if isinstance(method, Refined) else Paths()
-        cracks_mm = self._close_view(view, canvas, scores, guides_mm, result, watch)
+        origins, marks = reading()
+        result.selection = Selection(canvas.layout, scores, origins)
+        watch.lap("refine and vote")
+        cracks_mm = view.paths_mm(canvas, marks, guides_mm)
+        watch.lap("trace")
         measure(frame, raster, visibility, lane, cracks_mm, result)
         watch.lap("measure")
         return visibility
-
-    def _close_view(
-        self,
-        view: View,
-        canvas: Canvas,
-        scores: Array,
-        guides_mm: Paths,
-        result: Inspection,
-        watch: _Stopwatch,
-    ) -> Paths:
-        origins, tokens = self.method.threshold(canvas, scores)
-        result.selection = Selection(canvas.layout, scores, origins)
-        watch.lap("refine and threshold")
-        points = view.crack_points(canvas, origins, tokens)
-        watch.lap("vote")
-        paths_mm = view.paths_mm(canvas, points, guides_mm)
-        watch.lap("trace")
-        return paths_mm

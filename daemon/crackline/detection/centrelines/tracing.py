@@ -1,28 +1,19 @@
 """From marked pixels to centrelines. It runs on the host, for both devices."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
 
 from crackline.detection.centrelines.merging import fill_points
-from crackline.detection.centrelines.morphology import (
-    chains,
-    close,
-    label_pieces,
-    prune,
-    thin,
-    trim_ends,
-)
+from crackline.detection.centrelines.morphology import chains, label_pieces, prune, trim_ends
 from crackline.detection.centrelines.paths import Paths, pairs_within
+from crackline.detection.centrelines.thinning import PLANES, close, paste, rub_out, thin, thin_again
+from crackline.detection.centrelines.tokens import Marks
 from crackline.detection.settings import PaperSettings, RefinedSettings
 from crackline_kernels.array import Array
-from crackline_kernels.compiled import compiled, variable
+from crackline_kernels.compiled import compiled
 
-# Weak pixels are peeled first, so that the centreline ends up on the strongest evidence.
-THINNING_LEVELS = (96, 176, 255)
 TIP_WEIGHT = 160  # Of 255. The refiner's evidence fades out some millimetres past a tip.
 PRUNING_ROUNDS = 4
 SMOOTHING_SIGMA_PX = 1.5  # Irons out the pixel staircase, whose length depends on direction.
@@ -57,12 +48,13 @@ def _polyline(chain: Array, width: int, vertices: Array) -> tuple[int, float]:
 
 @compiled
 def _trace(
-    marks: Array, width: int, pixels: Array, bounds: Array, least_px: float, min_branch_px: float
+    marks: Array, width: int, planes: Array, pixels: Array, least_px: float, min_branch_px: float
 ) -> tuple[Array, Array, Array, Array]:
     """Prune each piece of `least_px` or more, and return the three arrays of its `Paths`.
 
     The fourth holds each piece's length: as it is, weighted by evidence, and where that is sure.
     """
+    pixels, bounds = label_pieces(marks, width, pixels)
     # A pixel ends four chains at most, and a chain of two pixels has two vertices.
     points, lengths = np.empty((4 * len(pixels), 2)), np.zeros((len(bounds) - 1, 3))
     starts, pieces = np.zeros(2 * len(pixels) + 1, np.int64), np.empty(2 * len(pixels), np.int64)
@@ -71,25 +63,29 @@ def _trace(
         piece = pixels[bounds[number] : bounds[number + 1]]
         if len(piece) < least_px:
             continue
-        for _ in range(PRUNING_ROUNDS):
-            if not prune(marks, width, piece, min_branch_px):
-                break
-            piece = thin(marks, width, piece, variable(255))
         (path, firsts), length = chains(marks, width, piece), 0.0
+        for _ in range(PRUNING_ROUNDS):
+            gone = prune(marks, width, path, firsts, min_branch_px)
+            if not len(gone):
+                break
+            thin_again(marks, width, planes, gone)
+            path, firsts = chains(marks, width, piece)
         for n in range(len(firsts) - 1):
             size, part = _polyline(path[firsts[n] : firsts[n + 1]], width, points[starts[count] :])
             starts[count + 1], pieces[count] = starts[count] + size, number
             count, length = count + 1, length + part
-        lengths[number, 0] = length
+        size = evidence = sure = 0
         for pixel in piece:
-            lengths[number, 1] += length / len(piece) * marks[pixel] / 255
-            lengths[number, 2] += length / len(piece) * (marks[pixel] >= SURE_WEIGHT)
+            mark = marks[np.uint64(pixel)]
+            size, evidence, sure = size + (mark > 0), evidence + mark, sure + (mark >= SURE_WEIGHT)
+        lengths[number, 0], lengths[number, 1] = length, length / size * evidence / 255
+        lengths[number, 2] = length / size * sure
     return points[: starts[count]], starts[: count + 1], pieces[:count], lengths
 
 
 @compiled
 def _mark(marks: Array, width: int, points: Array) -> Array:
-    """Return each marked pixel once."""
+    """Return each pixel that this adds, once."""
     pixels, count = np.empty(len(points), np.int64), 0
     for n in range(len(points)):
         pixels[count] = pixel = points[n, 0] * width + points[n, 1]
@@ -98,24 +94,11 @@ def _mark(marks: Array, width: int, points: Array) -> Array:
     return pixels[:count]
 
 
-@compiled
-def _in_large_pieces(marks: Array, width: int, pixels: Array, least: float) -> Array:
-    pixels, starts = label_pieces(marks, width, pixels)
-    tokens, count = np.empty((len(pixels), 3), np.int32), 0
-    for n in range(len(starts) - 1):
-        if starts[n + 1] - starts[n] >= least:
-            for pixel in pixels[starts[n] : starts[n + 1]]:
-                tokens[count, 0], tokens[count, 1] = divmod(np.uint32(pixel), np.uint32(width))
-                tokens[count, 2] = marks[pixel]
-                count += 1
-    return tokens[:count]
-
-
 @cache
-def _disc(radius_px: float, width: int) -> Array:
+def disc(radius_px: float) -> Array:
+    """Return how far each of its columns reaches up and down."""
     reach = int(radius_px + 0.5)
-    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-    return np.asarray((down * width + across)[np.hypot(down, across) <= radius_px + 0.5])
+    return np.asarray(np.sqrt((radius_px + 0.5) ** 2 - np.arange(-reach, reach + 1) ** 2), np.int64)
 
 
 class Tracer:
@@ -127,49 +110,39 @@ class Tracer:
     ) -> None:
         self._settings = settings
         self._min_evidence_mm, self._min_sure_mm = min_evidence_mm, min_sure_mm
-        self._blank = np.zeros(0, np.uint8)
+        self._marks, self._planes = np.zeros(0, np.uint8), np.zeros((PLANES, 0), np.int64)
 
-    @contextmanager
-    def _marked(self, points: Array, shape: tuple[int, int]) -> Iterator[tuple[Array, Array]]:
-        """Lend out a blank canvas with the points on it. The caller rubs out what it adds."""
-        size = shape[0] * shape[1]
-        if size > len(self._blank):  # Sizes vary a little, so leave some to spare.
-            self._blank = np.full(size + size // 8, 0, np.uint8)
-        marks = self._blank[:size]
-        pixels = _mark(marks, shape[1], points)
-        # Sorting hides the order in which a GPU found the points.
-        pixels.sort()
-        yield marks, pixels
-        marks[pixels] = 0
-
-    def without_specks(self, tokens: Array, shape: tuple[int, int]) -> Array:
-        with self._marked(tokens, shape) as (marks, pixels):
-            return _in_large_pieces(marks, shape[1], pixels, float(self._settings.min_speck_mm2))
+    def _blank(self, size: int) -> tuple[Array, Array]:
+        """Lend out a blank canvas, and its planes. The caller rubs out what it adds."""
+        if size > len(self._marks):  # Sizes vary a little, so leave some to spare.
+            self._marks = np.full(size + size // 8, 0, np.uint8)
+            self._planes = np.full((PLANES, len(self._marks) // 64), 0, np.int64)
+        return self._marks[:size], self._planes
 
     def centrelines(
-        self, points: Array, shape: tuple[int, int], guides: Paths | None = None, pitch_mm: int = 1
+        self, found: Marks, shape: tuple[int, int], guides: Paths | None = None, pitch_mm: int = 1
     ) -> Paths:
-        """Return paths of (row, column). Of two points on a pixel, the later one counts.
+        """Return paths of (row, column).
 
-        `guides` are the paths that a coarser view found. They fill in what the points lack.
+        `guides` are the paths that a coarser view found. They fill in what the marks lack.
         """
-        settings, width = self._settings, shape[1]
-        with self._marked(points, shape) as (marks, pixels):
-            added = close(marks, width, pixels, _disc(settings.closing_mm, width))
-            pixels = np.concatenate([pixels, added])
-            for level in THINNING_LEVELS:
-                pixels = thin(marks, width, pixels, level)
-            # Votes carry on past a crack's tip. They may bridge a break, but not lengthen it.
-            pixels = thin(marks, width, trim_ends(marks, width, pixels, TIP_WEIGHT), 255)
-            if guides:
-                filled = _mark(marks, width, fill_points(marks.reshape(shape), guides, pitch_mm))
-                added = np.concatenate([added, filled])
-                pixels = thin(marks, width, np.concatenate([pixels, filled]), 255)
-            pixels, starts = label_pieces(marks, width, np.sort(pixels))
-            least_px = max(settings.min_length_mm, 2) / math.sqrt(2)
-            found = _trace(marks, width, pixels, starts, least_px, float(settings.min_branch_mm))
-            marks[added] = 0
-        return self._likely(Paths(*found[:3]), found[3])
+        if not (len(found.tiles) or guides):
+            return Paths()
+        settings, width, (marks, planes) = self._settings, shape[1], self._blank(math.prod(shape))
+        cells = paste(marks, width, planes, found.tiles, found.weights)
+        cells = close(marks, width, planes, cells, disc(settings.closing_mm))
+        pixels = thin(marks, width, planes, cells)
+        pixels.sort()  # This hides the order in which a GPU listed the tiles.
+        # Votes carry on past a crack's tip. They may bridge a break, but not lengthen it.
+        thin_again(marks, width, planes, trim_ends(marks, width, pixels, TIP_WEIGHT))
+        if guides:
+            filled = _mark(marks, width, fill_points(marks.reshape(shape), guides, pitch_mm))
+            thin_again(marks, width, planes, filled)
+            pixels = np.sort(np.concatenate([pixels, filled]))
+        least_px = max(settings.min_length_mm, 2) / math.sqrt(2)
+        traced = _trace(marks, width, planes, pixels, least_px, float(settings.min_branch_mm))
+        rub_out(marks, width, planes, pixels)
+        return self._likely(Paths(*traced[:3]), traced[3])
 
     def _likely(self, paths: Paths, lengths: Array) -> Paths:
         """Doubtful pieces come and go from run to run. Those near a sure one are mostly real."""

@@ -1,13 +1,15 @@
 """Tensor voting: the ball and stick fields, and the two passes that find ridges among tokens."""
 
+import math
 from functools import cache
 
 import numpy as np
 
-from crackline.detection.imaging.canvas import Canvas
+from crackline.detection.centrelines.tokens import Tokens
 from crackline.detection.imaging.layout import PAD_PX
-from crackline_kernels.array import Array
-from crackline_kernels.vectors import LANES
+from crackline.detection.settings import PaperSettings, RefinedSettings
+from crackline_kernels.array import Array, DeviceArray
+from crackline_kernels.tile_rows import TILE_PX
 from crackline_kernels.workspace import Device
 
 DIRECTIONS = 32
@@ -30,7 +32,8 @@ def ball_field(sigma_px: float) -> Array:
     decay[(decay < WEAKEST_VOTE) | (decay == 1)] = 0
     twice = 2 * np.arctan2(down, across)
     planes = UNIT * decay * np.stack([np.cos(twice), np.sin(twice), np.ones_like(twice)])
-    return np.pad(np.rint(planes).astype(np.int32), ((0, 0), (0, 0), (0, -len(down) % LANES)))
+    spare = -len(down) % (2 * TILE_PX)
+    return np.pad(np.rint(planes).astype(np.int16), ((0, 0), (0, 0), (0, spare)))
 
 
 def stick_fields(sigma_px: float) -> Array:
@@ -61,47 +64,45 @@ def stick_fields(sigma_px: float) -> Array:
 @cache
 def stick_runs(sigma_px: float) -> Array:
     """Return the stick fields in runs of adjacent pixels, each of which fills a vector."""
-    run_px, fields = LANES // 2, []
+    run_px, fields = TILE_PX // 2, []
     for field in stick_fields(sigma_px):
         runs: list[list[int]] = []
         for down, across, *vote in field[field[:, 2:].any(axis=1)].tolist():
             if not runs or down != runs[-1][0] or across >= runs[-1][1] + run_px:
-                runs.append([down, across] + [0] * LANES)
+                runs.append([down, across] + [0] * TILE_PX)
             at = 2 + 2 * (across - runs[-1][1])
             runs[-1][at : at + 2] = vote
         fields.append(runs)
     most = max(map(len, fields))
-    return np.array([runs + [[0] * (2 + LANES)] * (most - len(runs)) for runs in fields], np.int32)
+    return np.array(
+        [runs + [[0] * (2 + TILE_PX)] * (most - len(runs)) for runs in fields], np.int16
+    )
 
 
 class Voting:
     def __init__(
-        self, device: Device, ball_sigma_px: float, stick_sigma_px: float, voter_stride: int
+        self, device: Device, settings: RefinedSettings | PaperSettings, voter_stride: int
     ) -> None:
         """With a `voter_stride` of 3 one token in nine votes, which suits a band of tokens."""
-        self._ball = device.upload(ball_field(ball_sigma_px))
-        self._sticks = device.upload(stick_runs(stick_sigma_px))
-        self._stride = voter_stride
+        self._ball = device.upload(ball_field(settings.ball_sigma_mm))
+        self._sticks = device.upload(stick_runs(settings.stick_sigma_mm))
+        self._stride, self._enabled = voter_stride, settings.voting
+        self._least = round(settings.min_saliency * 255 * UNIT / voter_stride**2)
 
-    def ridges(self, canvas: Canvas, origins: Array, tokens: Array, min_saliency: float) -> Array:
-        """Return the ridge maxima within the tiles, as tokens."""
-        workspace, device, layout = canvas.workspace, canvas.workspace.device, canvas.layout
-        # An odd width keeps the rows of a tile out of one cache set.
-        shape = (layout.shape[0], layout.shape[1] + 9)
-        weights = workspace.array("weights", shape, np.uint8)
-        votes = workspace.array("votes", (*shape, 2), np.int32)
-        voters = device.upload(layout.on_grid(tokens, self._stride))
-        painted, tiles = device.upload(tokens), device.upload(origins)
-        sticks = device.zeros((len(voters), 2), np.int32)
-
-        device.paint_tokens(painted, 1, weights)
-        device.ball_vote(weights, voters, self._ball, DIRECTIONS, sticks)
-        device.clear_tiles(tiles, layout.tile_px, votes)
-        device.stick_vote(voters, sticks, self._sticks, votes)
-        found = canvas.points(len(origins) * layout.tile_px**2)
-        full = 255 * UNIT / self._stride**2
-        device.ridge_maxima(
-            votes, weights, tiles, layout.tile_px, round(min_saliency * full), *found
-        )
-        device.paint_tokens(painted, 0, weights)
-        return layout.within_road(canvas.fetch_points(*found)())
+    def marks(self, tokens: Tokens, tiles: DeviceArray, trusted_weight: int) -> DeviceArray:
+        """Return each tile's ridge maxima and trusted tokens. This leaves the tokens blank."""
+        workspace, weights = tokens.canvas.workspace, tokens.weights
+        device, layout, stride = workspace.device, tokens.canvas.layout, self._stride
+        votes = workspace.array("votes", (*weights.shape, 2), np.int32)
+        marks = device.empty((len(tiles), TILE_PX, TILE_PX), np.uint8)
+        device.clear_tiles(tiles, votes)
+        if self._enabled:
+            # Voters are on rows and columns that are counted from the road's start.
+            grid = (-layout.rows.origin_px % stride, -layout.columns.origin_px % stride, stride)
+            most = len(tiles) * math.ceil(TILE_PX / stride) ** 2
+            sticks = workspace.array("sticks", (most, 3), np.int32, blank=False)
+            count = device.zeros((1,), np.int32)
+            device.ball_vote(weights, tiles, grid, self._ball, DIRECTIONS, sticks, count)
+            device.stick_vote(sticks, count, self._sticks, votes)
+        device.take_marks(votes, tiles, tokens.road, self._least, trusted_weight, weights, marks)
+        return marks

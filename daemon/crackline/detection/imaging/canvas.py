@@ -1,6 +1,5 @@
 """A balanced frame on the device, from which the networks' inputs are cut."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +10,6 @@ from crackline.detection.imaging.raster import Raster
 from crackline_kernels.array import Array, DeviceArray
 from crackline_kernels.blocks import CELL_PX
 from crackline_kernels.workspace import Workspace
-
-USUAL_POINTS = 50_000  # So many come with their count, which saves a second wait for most lists.
 
 
 @dataclass(frozen=True)
@@ -66,18 +63,7 @@ class Canvas:
         device.block_histograms(self.grey, device.upload(origins), size_px, histograms)
         return device.download(histograms)
 
-    def points(self, most: int, name: str = "points") -> tuple[DeviceArray, DeviceArray]:
+    def points(self, most: int) -> tuple[DeviceArray, DeviceArray]:
         """Return an empty list with room for so many points, and its counter."""
-        room = self.workspace.array(name, (most, 3), np.int32, blank=False)
+        room = self.workspace.array("points", (most, 3), np.int32, blank=False)
         return room, self.workspace.device.zeros((1,), np.int32)
-
-    def fetch_points(self, points: DeviceArray, count: DeviceArray) -> Callable[[], Array]:
-        """Start copying the filled part of a list. It is valid until the next of its name."""
-        device = self.workspace.device
-        counted, head = device.fetch(count), device.fetch(points[:USUAL_POINTS])
-
-        def finish() -> Array:
-            filled = int(counted()[0])
-            return head()[:filled] if filled <= USUAL_POINTS else device.download(points[:filled])
-
-        return finish

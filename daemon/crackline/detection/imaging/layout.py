@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from crackline.core.optics import Scale
@@ -15,6 +16,7 @@ from crackline.detection.imaging.raster import Raster
 from crackline_kernels.array import Array
 from crackline_kernels.blocks import CELL_PX
 from crackline_kernels.compiled import compiled
+from crackline_kernels.tiles import Road
 
 SCORE_PX = 16  # The square behind one score of a pre-selector.
 PAD_PX = CELL_PX  # Mirrored road around the canvas: room for the halo and for votes.
@@ -37,22 +39,51 @@ class Axis:
     real: Array  # Whether each canvas pixel shows its own road rather than mirrored road.
     tile_edges: Array
 
+    @property
+    def road(self) -> tuple[int, int]:
+        """Return where the real road starts and stops, with any dead lines between."""
+        return int(self.real.argmax()), len(self.real) - int(self.real[::-1].argmax())
 
-def _mirrored(indices: Array, usable: Array) -> Array:
-    """Replace unusable indices by mirroring the nearest usable ones, which leaves no false edge."""
-    if usable.all():
-        period = max(2 * len(usable) - 2, 1)
-        folded = indices % period
-        return np.asarray(np.minimum(folded, period - folded))
-    good = np.flatnonzero(usable)
-    after = np.minimum(np.append(0, np.cumsum(usable)).take(indices, mode="clip"), len(good) - 1)
-    before = np.maximum(after - 1, 0)
-    nearest = np.where(
-        np.abs(good[before] - indices) < np.abs(good[after] - indices), before, after
-    )
+    def clear(self, clearance_px: int) -> Array:
+        """Return 1 for each pixel that is at least so far from any mirrored road, and else 0."""
+        box = np.ones((1, 2 * clearance_px + 1), np.uint8)
+        return np.asarray(cv2.erode(self.real[None].view(np.uint8), box)[0])
+
+
+@compiled
+def _mirrored(index: int, good: Array, before: Array) -> int:
+    """Replace an unusable index by mirroring the nearest `good` ones, which leaves no false edge.
+
+    `before` counts the good indices that are below each.
+    """
+    rank = min(before[min(max(index, 0), len(before) - 1)], len(good) - 1)
+    if good[rank] == index:
+        return index
+    if rank and abs(good[rank - 1] - index) < abs(good[rank] - index):
+        rank -= 1
     period = max(2 * len(good) - 2, 1)
-    rank = (nearest + good[nearest] - indices) % period
-    return np.asarray(good[np.minimum(rank, period - rank)])
+    rank = (rank + good[rank] - index) % period
+    return int(good[min(rank, period - rank)])
+
+
+@compiled
+def _taps(positions: Array, whole: bool, usable: Array) -> tuple[Array, Array]:
+    """Return an axis's `taps` and `real`, from where each pixel is in the source."""
+    good, before, count = np.empty(len(usable), np.int64), np.empty(len(usable) + 1, np.int64), 0
+    for index in range(len(usable)):
+        before[index], good[count] = count, index
+        count += usable[index]
+    before[-1], good = count, good[:count]
+    taps, real = np.empty((len(positions), 3), np.float32), np.empty(len(positions), np.bool_)
+    for n in range(len(positions)):
+        nearest = math.floor(positions[n] + 0.5)
+        below = nearest if whole else math.floor(positions[n])
+        taps[n, 0], taps[n, 1] = _mirrored(below, good, before), _mirrored(below + 1, good, before)
+        taps[n, 2] = 0 if whole else positions[n] - below
+        real[n] = (
+            PAD_PX <= n < len(real) - PAD_PX and 0 <= nearest < len(usable) and usable[nearest]
+        )
+    return taps, real
 
 
 def _axis(
@@ -66,43 +97,9 @@ def _axis(
     edges = np.arange(math.floor(start / tile_px), math.ceil(stop / tile_px) + 1) * tile_px
     origin = math.floor(start / CELL_PX) * CELL_PX - PAD_PX
     end = math.ceil((edges[-1] if whole_tiles else stop) / CELL_PX) * CELL_PX + PAD_PX
-    position = to_source(np.arange(origin, end) + 0.5)
-    nearest = np.floor(position + 0.5).astype(int)
-    if abs((stop - start) / len(usable) - 1) < NEAREST_WITHIN_SHARE:
-        position = nearest
-    below = np.floor(position).astype(int)
-    sources = _mirrored(np.stack([below, below + 1, nearest]), usable)
-    taps = np.column_stack([sources[0], sources[1], position - below]).astype(np.float32)
-    return Axis(origin, taps, sources[2] == nearest, edges - origin)
-
-
-@compiled
-def _looked_up(points: Array, rows: Array, columns: Array, table: Array) -> Array:
-    """Keep the points for which `table[rows[row], columns[column]]` holds."""
-    kept, count = np.empty_like(points), 0
-    for n in range(len(points)):
-        row, column, at = np.uint32(points[n, 0]), np.uint32(points[n, 1]), np.uint64(count)
-        kept[at, 0], kept[at, 1], kept[at, 2] = row, column, points[n, 2]
-        count += 1 if row < len(rows) and table[rows[row], columns[column]] else 0
-    return kept[:count]
-
-
-def _where_both(points: Array, rows: Array, columns: Array) -> Array:
-    both = np.array([[False, False], [False, True]])
-    return _looked_up(points, rows.astype(np.int64), columns.astype(np.int64), both)
-
-
-@compiled
-def _mark_near(
-    tokens: Array, least: float, top: int, left: int, tile_px: int, reach_px: int, near: Array
-) -> None:
-    per_px = 1 / tile_px
-    for n in range(len(tokens)):
-        y, x = (tokens[n, 0] - top + 0.5) * per_px, (tokens[n, 1] - left + 0.5) * per_px
-        for row in (y - reach_px * per_px, y + reach_px * per_px):
-            for column in (x - reach_px * per_px, x + reach_px * per_px):
-                if 0 <= row < len(near) and 0 <= column < near.shape[1]:
-                    near[np.uint32(row), np.uint32(column)] |= tokens[n, 2] >= least
+    whole = bool(abs((stop - start) / len(usable) - 1) < NEAREST_WITHIN_SHARE)
+    taps, real = _taps(to_source(np.arange(origin + 0.5, end)), whole, usable)
+    return Axis(origin, taps, real, edges - origin)
 
 
 @dataclass(frozen=True)
@@ -137,6 +134,10 @@ class Layout:
     def tiles_shape(self) -> tuple[int, int]:
         return len(self.rows.tile_edges) - 1, len(self.columns.tile_edges) - 1
 
+    @property
+    def road(self) -> Road:
+        return self.rows.road + self.columns.road
+
     def tile_maxima(self, scores: Array) -> Array:
         """Reduce a pre-selector's scores to the highest in each tile."""
         for dimension, axis in enumerate(self._axes):
@@ -150,9 +151,7 @@ class Layout:
 
     def origins(self, chosen: Array) -> Array:
         """Return the (row, column) on the canvas of each chosen tile's corner."""
-        return self.corners(*np.nonzero(chosen))
-
-    def corners(self, down: Array, across: Array) -> Array:
+        down, across = np.nonzero(chosen)
         corners = [self.rows.tile_edges[down], self.columns.tile_edges[across]]
         return np.column_stack(corners).astype(np.int32)
 
@@ -160,39 +159,6 @@ class Layout:
         """Return the index of the tile that each point is in."""
         top, left = self.rows.tile_edges[0], self.columns.tile_edges[0]
         return (points[:, 0] - top) // self.tile_px, (points[:, 1] - left) // self.tile_px
-
-    def tiles_near(self, tokens: Array, least_weight: float, reach_px: int) -> Array:
-        """Return which tiles lie within reach of any token that weighs enough."""
-        near = np.zeros(self.tiles_shape, bool)
-        top, left = self.rows.tile_edges[0], self.columns.tile_edges[0]
-        _mark_near(tokens, least_weight, top, left, self.tile_px, reach_px, near)
-        return near
-
-    def in_tiles(self, points: Array, tiles: Array) -> Array:
-        """Keep the points that are in the chosen tiles."""
-        rows, columns = (
-            (np.arange(len(axis.real)) - axis.tile_edges[0]) // self.tile_px for axis in self._axes
-        )
-        return _looked_up(points, rows, columns, tiles)
-
-    def on_road(self, points: Array, clearance_px: int) -> Array:
-        """Keep the points that are on real road, at least so far from any mirrored road."""
-        box = np.ones(2 * clearance_px + 1, int)
-        clear = (np.convolve(axis.real, box, "same") == len(box) for axis in self._axes)
-        return _where_both(points, *clear)
-
-    def within_road(self, points: Array) -> Array:
-        """Keep the points between the road's outer edges, on dead lines and columns too."""
-        after, before = (
-            [np.maximum.accumulate(axis.real[::way])[::way] for axis in self._axes]
-            for way in (1, -1)
-        )
-        return _where_both(points, after[0] & before[0], after[1] & before[1])
-
-    def on_grid(self, points: Array, stride_px: int) -> Array:
-        """Keep the points on every so many rows and columns, counted from the road's start."""
-        places = (axis.origin_px + np.arange(len(axis.real)) for axis in self._axes)
-        return _where_both(points, *(px % stride_px == 0 for px in places))
 
     def squares_mm(self, origins: Array) -> Array:
         """Return the blocks that hold these tiles, to show to a person: (x_mm, y_mm, side_mm)."""

@@ -8,13 +8,12 @@ import numpy as np
 
 from crackline.core.road import Area, AreaKind, LineKind
 from crackline.detection.centrelines.paths import Paths, pairs_within
-from crackline.detection.imaging.canvas import Canvas
+from crackline.detection.centrelines.tokens import Tokens
 from crackline.detection.imaging.layout import Layout
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.inference.methods import MIRROR_CLEARANCE_PX
 from crackline.detection.inference.models import LaneDesign
 from crackline.detection.inference.networks import Network
-from crackline.detection.inference.selection import widened
 from crackline.detection.settings import RefinedSettings, Surface
 from crackline.detection.view import View
 from crackline_kernels.array import Array
@@ -136,18 +135,19 @@ class LaneView:
         lines, areas = self._network.run(canvas.grey.reshape((1, 1, *shape)))
         lines = lines.reshape(lines.shape[1:])
         planes = {k: lines[n : n + 1].reshape(lines.shape[1:]) for n, k in enumerate(design.lines)}
-        tokens = {}
+        tokens, marks = Tokens(canvas, MIRROR_CLEARANCE_PX // 2), {}
         for kind, level in design.lines.items():
             if level:
-                found = canvas.points(shape[0] * shape[1], kind)
+                found = canvas.points(shape[0] * shape[1])
                 stride = shape[0] // lines.shape[1]
                 device.threshold_lines(planes[kind], stride, level, FAINT_SHARE * level, *found)
-                tokens[kind] = canvas.fetch_points(*found)
+                tokens.paint(*found)
+                marks[kind] = self._view.marks(tokens)
         crack, cells = device.fetch(planes["crack"]), device.fetch(areas)
 
         def finish() -> Lane:
             paths_mm = {kind: Paths() for kind in design.lines}
-            paths_mm |= {kind: self._paths_mm(canvas, each()) for kind, each in tokens.items()}
+            paths_mm |= {kind: self._view.paths_mm(canvas, each()) for kind, each in marks.items()}
             return Lane(canvas.layout, crack(), self._over_levels(cells()[0]), paths_mm)
 
         return finish
@@ -163,11 +163,3 @@ class LaneView:
                 areas_of: Array = cv2.connectedComponents(inside.view(np.uint8))[1]
                 plane[inside & ~np.isin(areas_of, areas_of[plane > AREA_PEAK])] = 1
         return over
-
-    def _paths_mm(self, canvas: Canvas, tokens: Array) -> Paths:
-        if len(tokens) < TRACING.min_length_mm:
-            return Paths()
-        layout = canvas.layout
-        tokens = layout.on_road(tokens, MIRROR_CLEARANCE_PX // 2)
-        origins = layout.origins(widened(layout.tiles_near(tokens, 0.0, 1)))
-        return self._view.paths_mm(canvas, self._view.crack_points(canvas, origins, tokens))

@@ -1,26 +1,31 @@
 """The two methods. Each selects tiles of the canvas, and thresholds them into tokens."""
 
+import math
 from collections.abc import Callable
 from dataclasses import astuple
 
 import cv2
 import numpy as np
 
+from crackline.detection.centrelines.tokens import Marks, Tokens
 from crackline.detection.imaging.canvas import Canvas
 from crackline.detection.inference.fixed_point import Selector
 from crackline.detection.inference.models import CloseDesign
 from crackline.detection.inference.networks import Network
-from crackline.detection.inference.selection import GROWN_PX, batches, grown, neighbours, widened
+from crackline.detection.inference.selection import GROWN_PX, grown
 from crackline.detection.settings import PaperSettings, RefinedSettings, ThresholdModel
+from crackline.detection.view import View
 from crackline_kernels.array import Array, DeviceArray
+from crackline_kernels.tiles import WANTED
 
 FOLLOWED_PX = 64  # The further, the more a result depends on where frames are cut.
-CONTEXT_TILES = 2
-FOLLOW_REACH_PX = 3
+FOLLOWED_GROWTH = 2  # Following seldom multiplies the selected tiles by more.
 # A dark edge and its mirror image look like a crack along the mirror.
 MIRROR_CLEARANCE_PX = 3
 BLOCK_PX, BLOCK_STEP_PX = 200, 100
 EQ2 = ThresholdModel(constant=-2.51, m=1.21, sd=-1.31, tm=6.83)
+# Waits for the device, and returns the origins of the tiles that were read, and their marks.
+Reading = Callable[[], tuple[Array, Marks]]
 
 
 def tile_scores(canvas: Canvas, selector: Network) -> Array:
@@ -29,10 +34,6 @@ def tile_scores(canvas: Canvas, selector: Network) -> Array:
     else:
         (scores,) = selector.run(canvas.halved())
     return canvas.layout.tile_maxima(canvas.workspace.device.download(scores)[0, 0])
-
-
-def _tokens(canvas: Canvas, found: tuple[DeviceArray, DeviceArray]) -> Array:
-    return canvas.layout.on_road(canvas.fetch_points(*found)(), MIRROR_CLEARANCE_PX)
 
 
 class Refined:
@@ -51,41 +52,46 @@ class Refined:
         seeds, fair = scores >= self.settings.select_above, scores >= self.settings.select_row_above
         return grown(seeds, fair, GROWN_PX // self.tile_px)
 
-    def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
-        """Return the selected tiles' origins, and their tokens."""
-        layout, wanted = canvas.layout, self.select(scores)
-        done, tokens = np.zeros_like(wanted), np.zeros((0, 3), np.int32)
+    def read(self, view: View, canvas: Canvas, scores: Array, most_tiles: int = 0) -> Reading:
+        """Start the device on the selected tiles. It starts again if its lists are too short."""
+        wanted, device, layout = self.select(scores), canvas.workspace.device, canvas.layout
+        most_tiles = max(most_tiles, FOLLOWED_GROWTH * int(np.count_nonzero(wanted)))
+        tokens = Tokens(canvas, MIRROR_CLEARANCE_PX, most_tiles)
+        first = np.zeros(tokens.tiles.shape, np.uint8)
+        top, left = (axis.tile_edges[0] // self.tile_px for axis in (layout.rows, layout.columns))
+        first[top : top + len(wanted), left : left + wanted.shape[1]] = wanted * np.uint8(WANTED)
+        roles, leads = device.upload(first), device.zeros(first.shape, np.uint8)
         # The refiner sees fainter cracks than the selector does, so follow them into further tiles.
-        for _ in range(1 + FOLLOWED_PX // (2 * self.tile_px)):
-            if done.any():
-                # New tiles need the ones behind them, and the nearest of those now knows more.
-                wanted = widened(wanted)
-                read = wanted | (widened(wanted, CONTEXT_TILES) & done)
-                found = layout.in_tiles(self._refine(canvas, read), wanted)
-                tokens = layout.in_tiles(tokens, ~wanted)
-            else:
-                found = self._refine(canvas, wanted)
-            tokens = np.concatenate([tokens, found])
-            done |= wanted
-            lead_weight = 255.0 * self.settings.follow_above
-            wanted = layout.tiles_near(found, lead_weight, FOLLOW_REACH_PX) & ~done
-            if not wanted.any():
-                break
-        return layout.origins(done), tokens
+        for turn in range(1 + FOLLOWED_PX // (2 * self.tile_px) if most_tiles else 0):
+            if turn:
+                device.follow(leads, tokens.tiles, tokens.road, roles)
+            self._refine(tokens, roles, leads)
+        started = view.marks(tokens)
 
-    def _refine(self, canvas: Canvas, tiles: Array) -> Array:
-        device, design, layout = canvas.workspace.device, self._design, canvas.layout
-        found = canvas.points(int(np.count_nonzero(tiles)) * self.tile_px**2)
+        def finish() -> tuple[Array, Marks]:
+            if (most := max(int(count()[0]) for count in tokens.counts)) > tokens.room:
+                tokens.weights.fill(0)
+                return self.read(view, canvas, scores, most)()
+            marks = started()
+            return marks.tiles * self.tile_px, marks
+
+        return finish
+
+    def _refine(self, tokens: Tokens, roles: DeviceArray, leads: DeviceArray) -> None:
+        canvas, design, settings = tokens.canvas, self._design, self.settings
+        device, array = canvas.workspace.device, canvas.workspace.array
+        numbers = array("numbers", roles.shape, np.int32)
+        clear = tokens.clear_rows, tokens.clear_columns
+        levels = float(settings.vote_above), math.ceil(255 * settings.follow_above)
         size = self._refiner.batch_px // design.window_px**2
-        for rows, columns in batches(tiles, size):
-            origins = layout.corners(rows, columns)
-            windows = canvas.windows(
-                device.upload(origins - design.halo_px), (design.window_px,) * 2, 1
-            )
-            links = device.upload(neighbours((rows, columns), tiles.shape))
-            (evidence,), level = self._refiner.run(windows, links), float(self.settings.vote_above)
-            device.threshold_evidence(evidence, device.upload(origins), level, *found)
-        return _tokens(canvas, found)
+        for tiles in device.batches(tokens.listed(roles), size):
+            origins = array("origins", (len(tiles), 2), np.int32)
+            links = array("links", (len(tiles), 9), np.int32)
+            device.link_tiles(tiles, design.halo_px, numbers, origins, links)
+            windows = canvas.windows(origins, (design.window_px,) * 2, 1)
+            (evidence,) = self._refiner.run(windows, links)
+            painted = tokens.weights, tokens.tiles, leads
+            device.paint_evidence(evidence, tiles, roles, *clear, *levels, *painted)
 
 
 def block_statistics(histograms: Array) -> Array:
@@ -132,8 +138,8 @@ class Paper:
         sizes = np.bincount(regions.ravel())
         return np.asarray(cracked & (sizes[regions] >= self.settings.min_region_blocks))
 
-    def threshold(self, canvas: Canvas, scores: Array) -> tuple[Array, Array]:
-        """Return the selected tiles' origins, and their tokens."""
+    def read(self, view: View, canvas: Canvas, scores: Array) -> Reading:
+        """Start the device on the selected tiles."""
         device, blocks = canvas.workspace.device, self.select(scores)
         statistics = block_statistics(canvas.histograms(canvas.layout.origins(blocks), BLOCK_PX))
         levels = np.zeros(blocks.shape)
@@ -145,4 +151,7 @@ class Paper:
         found = canvas.points(len(origins) * self.tile_px**2)
         on_device = device.upload(tile_levels.astype(np.float32))
         device.threshold_grey(canvas.grey, device.upload(origins), self.tile_px, on_device, *found)
-        return origins, _tokens(canvas, found)
+        tokens = Tokens(canvas, MIRROR_CLEARANCE_PX)
+        tokens.paint(*found)
+        marks = view.marks(tokens)
+        return lambda: (origins, marks())

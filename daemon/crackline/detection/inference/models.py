@@ -27,6 +27,10 @@ class CloseDesign:
     tile_px: int = 16  # The square that the refiner marks.
     halo_px: int = 4  # What it reads around that.
 
+    def __post_init__(self) -> None:
+        if self.tile_px != CloseDesign.tile_px:
+            raise ValueError(f"this release reads tiles of {CloseDesign.tile_px} px only")
+
     @property
     def window_px(self) -> int:
         return self.tile_px + 2 * self.halo_px
