@@ -1,9 +1,12 @@
 """Times each office command and page request, on small and on large inputs.
 
-Usage: timings.py [--km 10 100] [--rows export page] [--keep DIR]
+Usage: timings.py [--km 10 100] [--rows export page] [--keep DIR] [--earlier COMMAND]
+
+With --earlier, it times only export and compare, in turns with that command of release 0.4.0.
 
 For each size in km it makes, as a row first needs it:
   plain     a survey of that length, from big_survey.py;
+  again     the same file under another name, so that it is checked for itself;
   untidy    the same road with short cracks, and many gaps, events and edits;
   season    for each km, a lane of 0.5 km that was driven twice, and 50 lanes on the route list;
   recorded  a recording of 4 m for each km, of a road 800 px wide.
@@ -14,18 +17,22 @@ A process's peak memory counts its parent's, so this one loads none of the produ
 import argparse
 import json
 import os
+import re
 import shutil
+import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from itertools import product
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 
-from crackline.survey.database import writing
+from crackline.survey.database import FILE_NAME, steps_between, writing
 
 BENCHMARKS = Path(__file__).absolute().parent
 COMMAND = [sys.executable, "-m", "crackline"]
@@ -44,8 +51,8 @@ ROWS = [
     "export plain untidy --out out --routes season/routes.csv",
     "export season --out out",
     "export plain --out out --viewer",
-    "compare plain plain",
-    "compare plain plain --out out",
+    "compare plain again",
+    "compare plain again --out out",
     "offload plain --to out",
     "offload season --to out",
     "offload recorded --to out",
@@ -60,7 +67,8 @@ ROWS = [
     'page /review/edit?survey=untidy {"type":"sample","size":100,"seed":1}',
     'page /review/edit?survey=untidy {"type":"undo"}',
 ]
-INPUTS = ("plain", "untidy", "season", "recorded")
+IN_TURNS = ["export plain --out out", "compare plain again"]
+INPUTS = ("plain", "again", "untidy", "season", "recorded")
 _RECORD = """
 import pathlib, sys
 from support import helpers
@@ -93,6 +101,9 @@ def make(folder, name, km):
         return
     if name == "season":
         _make_season(made, km)
+    elif name == "again":
+        make(folder, "plain", km)
+        shutil.copytree(folder / "plain", made, copy_function=os.link)
     elif name == "recorded":
         _python("-c", _RECORD, raw := folder / "road.raw", km)
         replay = ["replay", raw, "--width", 800, "--record", "--survey", made]
@@ -102,11 +113,23 @@ def make(folder, name, km):
         _python("big_survey.py", made, km, name)
 
 
-def time_command(folder, words):
+def as_format_3(folder, km):
+    """Return a folder with the same surveys as release 0.4.0 would have stored them."""
+    if not (earlier := folder / "earlier").exists():
+        shutil.copytree(folder / "plain", earlier / "plain")
+        with closing(sqlite3.connect(earlier / "plain" / FILE_NAME)) as database:
+            for kind, name in re.findall(r"CREATE (TABLE|VIEW) (\w+)", steps_between(3)):
+                database.execute(f"DROP {kind} {name}")
+            database.execute("PRAGMA user_version = 3")
+        prepare(earlier, km, IN_TURNS)
+    return earlier
+
+
+def time_command(folder, words, command=COMMAND):
     """Return seconds, CPU seconds and the largest process's peak MB."""
     config, began_s = ["--config", "commands.yaml"], time.perf_counter()
     process = subprocess.Popen(
-        [*COMMAND, *words, *config], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [*command, *words, *config], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
     with process:
         errors = process.stderr.read().decode()
@@ -119,7 +142,9 @@ def time_command(folder, words):
 
 @contextmanager
 def monitor(folder):
-    surveys = [name for name in INPUTS if name != "season" and (folder / name).exists()]
+    surveys = [
+        name for name in INPUTS if name not in ("season", "again") and (folder / name).exists()
+    ]
     words = [*COMMAND, "monitor", *surveys, "--config", "pages.yaml"]
     with psutil.Popen(words, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -152,18 +177,40 @@ def prepare(folder, km, rows):
     (folder / "pages.yaml").write_text(json.dumps({"surveys": "season", "monitor": {"port": 0}}))
 
 
+def in_turns(folders, command, runs):
+    """Print medians. Those leave out a first run that had to compile."""
+    print(
+        "| Command | Seconds | Ratio | CPU seconds | Largest process, MB |\n|---|---|---|---|---|"
+    )
+    for (km, folder), row in product(folders.items(), IN_TURNS):
+        releases = (as_format_3(folder, km), [command]), (folder, COMMAND)
+        turns = [
+            [time_command(where, row.split(), release) for where, release in releases]
+            for _ in range(runs)
+        ]
+        old, new = ([statistics.median(t[n][k] for t in turns) for k in range(3)] for n in (0, 1))
+        seconds, cpu, mb = (f"{a:.1f} → {b:.1f}" for a, b in zip(old, new, strict=True))
+        print(f"| {row.split()[0]}, {km} km | {seconds} | {old[0] / new[0]:.2f} | {cpu} | {mb} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--km", nargs="+", type=int, default=[1, 10])
     parser.add_argument("--rows", nargs="+", default=[""], help="those that hold any of these")
     parser.add_argument("--keep", type=Path, help="keep the inputs here, for another run")
+    parser.add_argument("--earlier", type=os.path.abspath, help="release 0.4.0's `crackline`")
+    parser.add_argument("--runs", type=int, default=3, help="of each, with --earlier")
     options = parser.parse_args()
     rows = [row for row in ROWS if any(words in row for words in options.rows)]
+    rows = IN_TURNS if options.earlier else rows
     with ExitStack() as stack:
         parent = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folders, monitors = {km: parent.absolute() / f"{km}km" for km in options.km}, {}
         for km, folder in folders.items():
             prepare(folder, km, rows)
+        if options.earlier:
+            in_turns(folders, options.earlier, options.runs)
+            return
         print(" " * 72 + "".join(f"{km:>4} km: s   CPU s    MB" for km in folders))
         for row in rows:
             kind, *words = row.split()

@@ -46,6 +46,17 @@ def test_runs_align_by_their_cracks(a, tmp_path, from_m, length_m, factor):
     assert result.passes(2)
 
 
+@pytest.mark.parametrize(("right_m", "painted"), [(0.15, False), (-0.3, False), (0.15, True)])
+def test_a_driver_to_one_side_does_not_move_a_kerbs_crack_into_the_lane(tmp_path, right_m, painted):
+    kerb = [((x_m, y_m), (x_m, y_m + 9)) for x_m in (0.13, 3.85) for y_m in range(0, 100, 20)]
+    ends = np.vstack([road(count=150, length_m=100), kerb])
+    paint = [(x_mm, y_mm) for y_mm in range(0, 100_000, 500) for x_mm in (200, 3800)] * painted
+    first = drive(tmp_path / "a", ends, length_m=100, markings=paint)
+    result = compared(first, drive(tmp_path / "b", ends, 0.6, 100, right_m=right_m))
+    assert result.compared_m == pytest.approx(99.4, abs=0.1)
+    assert result.passes(1)
+
+
 def test_cracks_correct_a_gnss_delay_and_new_ones_fail_the_check(a, tmp_path):
     later = np.vstack([road(), road(1, 200)])
     result = compared(a, drive(tmp_path, later, 50, track=lambda y_m: straight_track(y_m + 54)))

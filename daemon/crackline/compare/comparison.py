@@ -1,12 +1,14 @@
 """Compares two runs section by section, over only the road that both of them saw and rated."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from crackline.compare.alignment import AlignBy, Alignment, align
+from crackline.compare.shared_lane import shared_lanes
 from crackline.core.errors import CracklineError
 from crackline.core.progress import Advance
 from crackline.rating.areas import Areas, off_image_areas, unseen_areas
@@ -91,14 +93,16 @@ def sum_both(a: Run, b: Run, alignment: Alignment, edges_mm: Array, advance: Adv
     unshared_mm = np.vstack([alignment.to_a(b.coverage.unrated_mm()), alignment.apart_mm])
     in_a = a.coverage.setting_aside(unshared_mm, EXCLUDED)
     in_b = b.coverage.setting_aside(alignment.to_b(in_a.unrated_mm()), EXCLUDED)
+    lanes = shared_lanes(a, b, alignment)
 
     def sums(run: Run, advance: Advance) -> Sums:
-        to_a, to_b = alignment.to_a, alignment.to_b
+        first, second, to_a, to_b = copy(a), copy(b), alignment.to_a, alignment.to_b
+        first.lane, second.lane = lanes
         if run is a:
-            unseen = partial(_unseen_by_either, b, to_b, to_a)
-            return sum_sections(a, edges_mm, in_a, advance, unseen)
-        unseen = partial(_unseen_by_either, a, to_a, to_b)
-        return sum_sections(b, to_b(edges_mm), in_b, advance, unseen)
+            unseen = partial(_unseen_by_either, second, to_b, to_a)
+            return sum_sections(first, edges_mm, in_a, advance, unseen)
+        unseen = partial(_unseen_by_either, first, to_a, to_b)
+        return sum_sections(second, to_b(edges_mm), in_b, advance, unseen)
 
     a_sums, b_sums = both(sums, a, b, advance)
     compared = Indices.of(a_sums, a.settings).rated & Indices.of(b_sums, b.settings).rated

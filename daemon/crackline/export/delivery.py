@@ -76,7 +76,7 @@ def _write_found(
 ) -> int:
     """Tally the whole lane, and write its lines and areas. Return how many networks it has."""
     crack_lists, area_list = {kind: CrackList(run.lane) for kind in _LINE_LAYERS}, AreaList()
-    networks, chunks = set(), in_order(run, run.found, run.chunk_lines, advance)
+    networks, chunks = set(), in_order([run], run.found, run.chunk_lines, advance)
     with lists(run, layers, writer) as listed, closing(chunks):
         for chunk, found in chunks:
             last = chunk.stop == run.span.stop

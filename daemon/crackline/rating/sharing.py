@@ -53,11 +53,14 @@ def read_ahead(runs: Sequence[Run]) -> None:
 
 
 def in_order(
-    lane: RatedLane, work: Callable[[_Item], _Result], items: Sequence[_Item], advance: Advance
+    lanes: Sequence[RatedLane],
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    advance: Advance = lambda _: None,
 ) -> Generator[tuple[_Item, _Result], None, None]:
     """Yield each item with its result. The first is done here, so that helpers find code loaded."""
-    for own, shared in ((items[:1], False), (items[1:], is_shared(lane))):
-        with mapped(reopening(work, lane), own, shared) as results:
+    for own, shared in ((items[:1], False), (items[1:], is_shared(*lanes))):
+        with mapped(reopening(work, *lanes), own, shared) as results:
             for each in zip(own, results, strict=True):
                 yield each
                 advance(1 / len(items))
