@@ -60,6 +60,8 @@ class _RunImagery:
         """Return a stretch with a column at each of these evenly spaced places, if it has one."""
         database, (first, stop) = self._run.database, np.rint(ends_mm / self._run.along_mm)
         lines = range(int(first), int(max(stop, first + 1)))
+        if not self._source.may_show(database, lines):
+            return None
         if lost := self._source.lost_images(database, lines):
             raise CracklineError(lost)
         frame, known = self._source.frame(database, lines), np.ones(len(lines), bool)

@@ -1,6 +1,7 @@
 """The columns of each exported table, and its geometry in WGS 84."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -40,6 +41,13 @@ class Layer:
     table: Table
     geometry: Array | None = None
     geometry_type: str = "MultiLineString"
+
+    @classmethod
+    def joined(cls, parts: Sequence["Layer"]) -> "Layer":
+        """The parts are of one layer, which has geometry."""
+        table = {name: np.ma.concatenate([p.table[name] for p in parts]) for name in parts[0].table}
+        geometry = np.concatenate([part.geometry for part in parts])
+        return replace(parts[0], table=table, geometry=geometry)
 
 
 def named(names: tuple[str, ...], indices: Array) -> Array:

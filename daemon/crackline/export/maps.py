@@ -90,8 +90,9 @@ def _draw_found(run: RatedLane, ends_mm: Array, per_mm: float) -> list[Markup]:
     drawn = [unseen_boxes("hatched", run, ends_mm, per_mm), *draw_features(run, ends_mm, per_mm)]
     if cracking := cracking_on(run, ends_mm):
         for (kind, name), (severity, level) in product(enumerate(TYPES), enumerate(SEVERITIES)):
-            alike = cracking[(cracking.type == kind) & (cracking.severity == severity)]
-            drawn.append(draw_cracking(f"crack {name} {level}", alike, ends_mm[0], per_mm))
+            if (alike := (cracking.type == kind) & (cracking.severity == severity)).any():
+                css = f"crack {name} {level}"
+                drawn.append(draw_cracking(css, cracking[alike], ends_mm[0], per_mm))
     left, right = (run.coverage.unrated_mm().clip(*ends_mm).T - ends_mm[0]) * per_mm
     unrated = left[right > left], right[right > left], 0, run.lane.scanned_mm * per_mm
     return [svg.boxes("hatched", *unrated), *drawn]

@@ -21,6 +21,7 @@ from crackline.export.imagery import Imagery
 from crackline.export.report import render
 from crackline.export.track import MappedTrack, places_on_map, track_map
 from crackline.rating.coverage import GAP
+from crackline.rating.sharing import in_order
 from crackline.survey.rating_settings import TYPES
 from crackline_kernels.array import Array
 
@@ -129,10 +130,11 @@ class Viewer:
         mm_per_px, edges_mm = max(self.mm_per_px, imagery.mm_per_px), _tile_edges_mm(run.ends_mm)
         scanned_mm = np.append(0, np.diff(run.coverage.edges_mm) * (run.coverage.state != GAP))
         scanned_mm = np.diff(np.interp(edges_mm, run.coverage.edges_mm, scanned_mm.cumsum()))
-        places, lacking_mm = _listed(run.locate(edges_mm)[:, :2], 7), 0.0
+        places = _listed(run.locate(edges_mm)[:, :2], 7)
         folder.mkdir(parents=True)
-        for first in range(0, len(scanned_mm), TILES_PER_SCRIPT):
-            tiles = {}
+
+        def write_script(first: int) -> tuple[float, str]:
+            tiles, lacking_mm = {}, 0.0
             for number in range(first, min(first + TILES_PER_SCRIPT, len(scanned_mm))):
                 ends_mm = edges_mm[number : number + 2]
                 if picture := scanned_mm[number] > 0 and imagery.picture(ends_mm, mm_per_px):
@@ -144,11 +146,15 @@ class Viewer:
                     "places": places[number : number + 2],
                     "map": maps.crack_map(findings, ends_mm, TILE_MM),
                 }
-                advance(1 / len(scanned_mm))
             (folder / f"maps-{first}.js").write_text(f"addTiles({json.dumps(tiles)});\n")
+            return lacking_mm, imagery.problem
+
+        firsts, lacking_mm, why = range(0, len(scanned_mm), TILES_PER_SCRIPT), 0.0, ""
+        for _, (own_mm, problem) in in_order([run], write_script, firsts, advance):
+            lacking_mm, why = lacking_mm + own_mm, why or problem
         if not lacking_mm:
             return ""
-        why = imagery.problem or "it was not recorded, or its recording is not with the survey"
+        why = why or "it was not recorded, or its recording is not with the survey"
         lacking = findings.say.distance(lacking_mm / 1000).replace("\xa0", " ")
         return f"the viewer has only the crack map for {lacking}: {why}"
 

@@ -33,6 +33,8 @@ class Outlines(Columns):
 
     def between(self, start_mm: float, stop_mm: float, shift_mm: float = 0) -> "Outlines":
         """Cut them to a stretch, and then move them along the road."""
+        if not self:
+            return self
         shapes, (starts_mm, stops_mm) = self.shape.copy(), self.ends_mm.T
         stretch = shapely.box(-MAX_VERTEX_MM, start_mm, MAX_VERTEX_MM, stop_mm)
         cut = (starts_mm < start_mm) | (stops_mm > stop_mm)

@@ -11,6 +11,7 @@ from crackline.images import GreyReader
 from crackline.images.strip import ImageStrip
 from crackline.recording.scan import CACHED_FRAMES, Excerpt, Scan
 from crackline.survey import Database
+from crackline.survey.frames import locations_on
 from crackline.survey.reader import joined
 from crackline.survey.verdicts import inspected_on
 
@@ -25,6 +26,10 @@ class RoadPictures:
     def _strip_for(self, excerpt: Excerpt) -> ImageStrip | None:
         recorded = excerpt.locations and not self._scan.missing_segment(excerpt)
         return None if recorded else self._strip
+
+    def may_show(self, database: Database, lines: range) -> bool:
+        """Return whether any of these lines was recorded, or came from images."""
+        return bool(self._strip or locations_on(database, lines))
 
     def frame(self, database: Database, lines: range) -> Frame:
         """Return these lines, as detection got them. Those without a picture are black gaps."""

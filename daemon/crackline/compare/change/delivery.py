@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from crackline.compare.alignment import AlignBy, align
-from crackline.compare.change.classes import CHANGED, Changes
+from crackline.compare.change.classes import CHANGED, ChangedSteps, Changes
 from crackline.compare.change.findings import ChangeFindings
 from crackline.compare.change.layers import ChangeLayers
 from crackline.compare.change.page import SPOT_MM, write_page
 from crackline.compare.change.registration import register
 from crackline.compare.comparison import Comparison, shared_edges_mm, sum_both
-from crackline.core.arrays import bin_of
+from crackline.core.arrays import add_at, bin_of
 from crackline.core.progress import Advance
 from crackline.export.branding import Client
 from crackline.export.folder import staged
+from crackline.export.layers import Layer
+from crackline.export.lists import BATCH_ROWS
 from crackline.export.styles import CHANGES
 from crackline.export.writers import Writer
 from crackline.rating.rated_lane import Run
+from crackline.rating.sharing import in_order
 from crackline_kernels.array import Array
 
 PAGE, GEOPACKAGE, MANIFEST = "changes.html", "changes.gpkg", "changes.sha256"
@@ -59,12 +62,24 @@ def _write_layers(
     edges_mm, layers = comparison.edges_mm, ChangeLayers(changes)
     lengths_m, shared_mm = np.zeros((len(edges_mm) - 1, len(CHANGES))), np.zeros(len(edges_mm) - 1)
     spots_m, unchecked_m = defaultdict[tuple[int, int], float](float), 0.0
-    for ends_mm in _stretches_mm(changes, edges_mm[[0, -1]]):
-        steps = changes.between(ends_mm)
-        writer.append(layers.changes(steps, writer.rows["changes"] + 1))
+    stretches_mm, held, next_id = _stretches_mm(changes, edges_mm[[0, -1]]), list[Layer](), 1
+
+    def judge(ends_mm: Array) -> tuple[ChangedSteps, Array, list[str]]:
+        found = changes.between(ends_mm), _shared_mm(changes, edges_mm, ends_mm)
+        return *found, [imagery.problem for imagery in changes.imagery]
+
+    runs = changes.a, changes.b
+    for ends_mm, (steps, own_mm, problems) in in_order(runs, judge, stretches_mm, advance):
+        held.append(layers.changes(steps, next_id))
+        next_id += len(held[-1].table["id"])
+        if next_id > writer.rows["changes"] + BATCH_ROWS or ends_mm is stretches_mm[-1]:
+            writer.append(Layer.joined(held))
+            held.clear()
+        for imagery, problem in zip(changes.imagery, problems, strict=True):
+            imagery.problem = imagery.problem or problem
         y_mm, length_m = steps.middle.imag, steps.length_mm / 1000
-        np.add.at(lengths_m, (bin_of(edges_mm, y_mm), steps.change), length_m)
-        shared_mm += _shared_mm(changes, edges_mm, ends_mm)
+        add_at(lengths_m, (bin_of(edges_mm, y_mm), steps.change), length_m)
+        shared_mm += own_mm
         changed = np.isin(steps.change, CHANGED)
         unchecked_m += length_m[changed & ~steps.pictured & np.isnan(steps.width_before_mm)].sum()
         spots, spot = np.unique(
@@ -72,7 +87,6 @@ def _write_layers(
         )
         for key, m in zip(spots.tolist(), np.bincount(spot, length_m[changed]), strict=True):
             spots_m[int(key.real), int(key.imag)] += m
-        advance(np.ptp(ends_mm) / np.ptp(edges_mm))
     shared = shared_mm / np.diff(edges_mm)
     findings = ChangeFindings(changes, comparison, lengths_m, shared, spots_m, unchecked_m)
     writer.append(layers.change_sections(edges_mm, findings.sections))

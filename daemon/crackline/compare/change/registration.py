@@ -13,10 +13,13 @@ import cv2
 import numpy as np
 
 from crackline.compare.alignment import Alignment
+from crackline.core.arrays import add_at
 from crackline.core.progress import Advance
 from crackline.rating.rated_lane import Run
+from crackline.rating.sharing import in_order
 from crackline.rating.steps import Steps
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 
 CELL_MM, NEAR_MM = 25.0, 70.0
 WINDOW_CELLS, BLOCK_WINDOWS, CONTEXT_WINDOWS = 80, 50, 8
@@ -81,8 +84,23 @@ def _lengths(steps: Steps, corner: complex, shape: tuple[int, int]) -> Array:
     row, column = np.floor([cells.imag, cells.real]).astype(int)
     inside = (row >= 0) & (row < shape[0]) & (column >= 0) & (column < shape[1])
     grid = np.zeros(shape, np.float32)
-    np.add.at(grid, (row[inside], column[inside]), np.tile(steps.length_mm / 2, 2)[inside])
+    add_at(
+        grid, (row[inside], column[inside]), np.tile(steps.length_mm / 2, 2)[inside].astype("f4")
+    )
     return grid
+
+
+@compiled
+def _correlate(near: Array, lengths: Array, scores: Array) -> None:
+    """Few cells hold any crack, so adding up their shares is quicker than a transform."""
+    for row in range(lengths.shape[0]):
+        for column in range(lengths.shape[1]):
+            length_mm = lengths[row, column]
+            if length_mm > 0:
+                for ahead in range(scores.shape[0]):
+                    totals, nearness = scores[ahead], near[row + ahead, column:]
+                    for aside in range(len(totals)):
+                        totals[aside] += length_mm * nearness[aside]
 
 
 def _scores(
@@ -105,16 +123,24 @@ def _scores(
         own, ours = theirs[top : top + WINDOW_CELLS], sound[top : top + WINDOW_CELLS + 2 * along]
         if own.sum() >= MIN_MATCHED_MM and not ours.all():
             near = (1 - cv2.distanceTransform(ours, cv2.DIST_L2, 3) * (CELL_MM / NEAR_MM)).clip(0)
-            yield window, cv2.matchTemplate(near, own, cv2.TM_CCORR)
+            _correlate(near, own, scores := np.zeros((2 * along + 1, 2 * ACROSS_CELLS + 1), "f4"))
+            yield window, scores
+
+
+@compiled
+def _spread_down(totals: Array, cost: float) -> None:
+    """Give each row the best of any row's total, less the cost of moving from there."""
+    for row in range(1, len(totals)):
+        for column in range(totals.shape[1]):
+            totals[row, column] = max(totals[row, column], totals[row - 1, column] - cost)
+    for row in range(len(totals) - 2, -1, -1):
+        for column in range(totals.shape[1]):
+            totals[row, column] = max(totals[row, column], totals[row + 1, column] - cost)
 
 
 def _best_within_reach(totals: Array, cost: float) -> Array:
-    """Return for each shift the best of any total, less the cost of moving from there."""
     for _ in range(2):
-        ramp = cost * np.arange(totals.shape[1], dtype=np.float32)
-        forward = np.maximum.accumulate(totals + ramp, axis=1) - ramp
-        backward = np.maximum.accumulate((totals - ramp)[:, ::-1], axis=1)[:, ::-1] + ramp
-        totals = np.maximum(forward, backward).T
+        _spread_down(totals := totals.T.copy(), cost)
     return totals
 
 
@@ -144,14 +170,19 @@ def register(
 ) -> Registration:
     rough, window_mm = _by_lane(a, b, alignment), WINDOW_CELLS * CELL_MM
     along = ALONG_CELLS if alignment.method == "cracks" else UNCONFIRMED_ALONG_CELLS
-    found, firsts = {}, range(0, math.ceil(np.ptp(ends_mm) / window_mm), BLOCK_WINDOWS)
-    for first in firsts:
+
+    def block(first: int) -> dict[float, complex]:
         start_mm = ends_mm[0] + (first - CONTEXT_WINDOWS) * window_mm
         scored = list(_scores(a, b, rough, start_mm, BLOCK_WINDOWS + 2 * CONTEXT_WINDOWS, along))
-        for window, shift_mm in _best_shifts(scored, along):
-            if 0 <= window - CONTEXT_WINDOWS < BLOCK_WINDOWS:
-                found[start_mm + (window + 0.5) * window_mm] = shift_mm
-        advance(1 / len(firsts))
+        return {
+            start_mm + (window + 0.5) * window_mm: shift_mm
+            for window, shift_mm in _best_shifts(scored, along)
+            if 0 <= window - CONTEXT_WINDOWS < BLOCK_WINDOWS
+        }
+
+    found, firsts = {}, range(0, math.ceil(np.ptp(ends_mm) / window_mm), BLOCK_WINDOWS)
+    for _, shifts in in_order((a, b), block, firsts, advance):
+        found.update(shifts)
     if not found:
         return rough
     matched_mm = sorted(found)
