@@ -5,7 +5,7 @@ import numpy as np
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 from crackline_kernels.features import PLANE_STEPS, ZERO
-from crackline_kernels.vectors import LANES, clamped, load, spread, store
+from crackline_kernels.vectors import LANES, clamped, load, prefetch, spread, store
 
 CELL_PX = 32
 CLIP_CONTRASTS = 6.0
@@ -93,9 +93,13 @@ def _cut(
     """Fill each `out[n, 0]` inside its rim, by the rows that lie between two rows of cells."""
     height, width = out.shape[2] - 2 * rim, out.shape[3] - 2 * rim
     halved, ys = np.empty((CELL_PX // 2, width), np.uint8), np.empty(CELL_PX, np.int64)
-    ramp = load(_RAMP, 0) * spread(step)
+    ramp, wide = load(_RAMP, 0) * spread(step), canvas.shape[1]
     for n in range(len(origins)):
         top, left, row = origins[n, 0], origins[n, 1], 0
+        # What is read next: the rows below a wide window, or else the next window.
+        following, ahead = min(n + 1, len(origins) - 1), CELL_PX * wide
+        if following > n:
+            ahead = (origins[following, 0] - top) * wide + origins[following, 1] - left
         while row < height:
             y = min(max(top + row * step, 0), len(canvas) - step)
             cell_row, rows = _position(y, step)[0], 0
@@ -114,10 +118,9 @@ def _cut(
                 next_level, next_gain = _across(contrast, cell_row + 1, column, shares)
                 rise, growth = next_level - level, next_gain - gain
                 for k in range(rows):
-                    if step == 2:
-                        grey = load(halved, k * width + x)
-                    else:
-                        grey = load(canvas, ys[k] * canvas.shape[1] + left + x)
+                    at = ys[k] * wide + left + x * step
+                    prefetch(canvas, at + ahead + (wide if step == 2 and start & LANES else 0))
+                    grey = load(halved, k * width + x) if step == 2 else load(canvas, at)
                     down = spread(_position(ys[k], step)[1])
                     value = (grey - (level + rise * down)) * (gain + growth * down)
                     value = clamped(value, -CLIP_CONTRASTS, CLIP_CONTRASTS)

@@ -100,8 +100,15 @@ class CudaDevice(BaseDevice):
         self._run(name.partition(".")[2], self._kernels[name], grid, (_BLOCK_THREADS,), values)
 
     def strip_sums(
-        self, raw: DeviceArray, edges: DeviceArray, lag: int, bright: int, sums: DeviceArray
+        self,
+        raw: DeviceArray,
+        edges: DeviceArray,
+        lag: int,
+        bright: int,
+        sums: DeviceArray,
+        columns: DeviceArray,
     ) -> None:
+        self.column_sums(raw, self.table(np.arange(len(raw), dtype=np.int32)), columns)
         strips = sums.shape[2]
         sizes = (*raw.shape, strips, lag, bright)
         self._launch("imagery.strip_sums", len(raw) * strips, raw, edges, sums, *sizes)

@@ -4,51 +4,46 @@ import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
-from crackline_kernels.vectors import BYTES, distance
+from crackline_kernels.vectors import BYTES, LANES, distance, load, prefetch, store
 
 GREY, TEXTURE, SATURATED = range(3)  # The planes that `strip_sums` fills.
-LAGS = (1, 2, 4)
+LAGS = (1, 2, 4)  # Each is twice the last.
 
 
 @compiled
-def strip_sums(raw: Array, edges: Array, lag: int, bright: int, sums: Array) -> None:
-    """Fill `sums[plane, line, strip]` for the strips between `edges`.
+def strip_sums(
+    raw: Array, edges: Array, lag: int, bright: int, sums: Array, columns: Array
+) -> None:
+    """Fill `sums[plane, line, strip]` for the strips between `edges`, and add lines to `columns`.
 
     Texture is the difference between pixels `lag` apart, across or along the road, whichever is
     less, so that a repeated line has none. Pixels above `bright` are saturated.
     """
-    height, width = raw.shape
-    inner, level = max(width - lag, 0), np.uint8(bright)
-    # Copies with room to read a whole vector at the end. The last pixels have none to their right.
-    lines = np.zeros((5, width + BYTES), np.uint8)
-    line, beside, above, flags, black = lines[0], lines[1], lines[2], lines[3], lines[4]
+    (height, width), level = raw.shape, np.uint8(bright)
+    # Copies with room to read a whole vector at the end.
+    lines = np.zeros((4, width + lag + BYTES), np.uint8)
+    line, above, flags, black = lines[0], lines[1], lines[2], lines[3]
     for y in range(height):
         other = y - lag if y >= lag else min(y + lag, height - 1)
         for x in range(width):
             line[x], flags[x] = raw[y, x], raw[y, x] > level
         for x in range(width):
             above[x] = raw[other, x]
-        for x in range(inner):
-            beside[x] = raw[y, np.uint64(x + lag)]
-        for x in range(inner, width):
-            beside[x] = line[x]
+        for x in range(width):
+            columns[x] += line[x]
         for strip in range(len(edges) - 1):
             grey = across = along = over = 0
-            for start in range(edges[strip], edges[strip + 1], BYTES):
-                count = min(edges[strip + 1] - start, BYTES)
-                grey += distance(line, black, start, count)
-                across += distance(line, beside, start, count)
-                along += distance(line, above, start, count)
-                over += distance(flags, black, start, count)
+            for x in range(edges[strip], edges[strip + 1], BYTES):
+                prefetch(raw, (y + 2) * width + x)
+                prefetch(raw, (y + 2) * width + x + BYTES // 2)
+                count = min(edges[strip + 1] - x, BYTES)
+                inner = max(min(count, width - lag - x), 0)  # The last have none to their right.
+                grey += distance(line, x, black, 0, count)
+                across += distance(line, x, line, x + lag, inner)
+                along += distance(line, x, above, x, count)
+                over += distance(flags, x, black, 0, count)
             sums[GREY, y, strip], sums[SATURATED, y, strip] = grey, over
             sums[TEXTURE, y, strip] = across if other == y else min(across, along)
-
-
-@compiled
-def _add_squares(line: Array, other: Array, sums: Array) -> None:
-    for x in range(len(other)):
-        change = np.int32(np.int32(other[x]) - np.int32(line[x]))
-        sums[x] += np.int32(change * change)
 
 
 @compiled
@@ -60,22 +55,35 @@ def cell_changes(
     `rows` lists (row, its row of cells) in order, and each has the longest lag's rows below it.
     `sums` is indexed by direction, lag, row of cells and strip.
     """
-    columns = np.zeros((2, len(LAGS), pixels.shape[1]), np.int32)
+    width, lags = pixels.shape[1], len(LAGS)
+    whole = max(width - LAGS[-1] * lag_across, 0) // LANES * LANES
+    totals = np.zeros((2, lags, width), np.float32)  # Exact, as a cell has under 258 rows.
     for n in range(len(rows)):
-        y, cell = rows[n]
-        for k, lag in enumerate(LAGS):
-            _add_squares(pixels[y], pixels[y, lag * lag_across :], columns[0, k])
-            _add_squares(pixels[y], pixels[y + lag * lag_along], columns[1, k])
+        y, cell = rows[n, 0], rows[n, 1]
+        for x in range(0, whole, LANES):
+            at = y * width + x
+            grey = load(pixels, at)
+            for k in range(lags):
+                sideways = load(pixels, at + (lag_across << k)) - grey
+                forwards = load(pixels, at + (lag_along << k) * width) - grey
+                across, along = k * width + x, (lags + k) * width + x
+                store(totals, across, load(totals, across) + sideways * sideways)
+                store(totals, along, load(totals, along) + forwards * forwards)
+        for k in range(lags):
+            for x in range(whole, width):
+                here, right = np.float32(pixels[y, x]), x + (lag_across << k)
+                totals[0, k, x] += (pixels[y, right] - here) ** 2 if right < width else 0
+                totals[1, k, x] += (pixels[y + (lag_along << k), x] - here) ** 2
         if n + 1 == len(rows) or rows[n + 1, 1] != cell:
             for way in range(2):
-                for k in range(len(LAGS)):
-                    line = columns[way, k]
+                for k in range(lags):
+                    line = totals[way, k]
                     for strip in range(len(edges) - 1):
                         total = np.int32(0)
                         for x in range(np.uint64(edges[strip]), np.uint64(edges[strip + 1])):
-                            total = np.int32(total + line[x])
+                            total = np.int32(total + np.int32(line[x]))
                         sums[way, k, cell, strip] += total
-            columns[:] = 0
+            totals[:] = 0
 
 
 @compiled

@@ -14,7 +14,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from crackline_kernels.array import Array
 
-LANES, BYTES = 16, 64
+LANES, BYTES = 16, 128
 _I8, _I32 = ir.IntType(8), ir.IntType(32)
 _WIDE, _FLOATS = ir.VectorType(_I32, BYTES), ir.VectorType(ir.FloatType(), LANES)
 
@@ -51,11 +51,11 @@ def _add_products(typer: Any, sums: Any, at: Any, one: Any, i: Any, other: Any, 
 add_products: Callable[..., None] = intrinsic(_add_products)
 
 
-def _distance(typer: Any, one: Any, other: Any, start: Any, count: Any) -> Any:
+def _distance(typer: Any, one: Any, i: Any, other: Any, j: Any, count: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
-        places = (one, values[0], values[2]), (other, values[1], values[2])
+        places = (one, *values[:2]), (other, *values[2:4])
         a, b = (builder.load(_pointer(context, builder, *at, BYTES), align=1) for at in places)
-        counts = repeated(builder, builder.trunc(values[3], _I8), BYTES)
+        counts = repeated(builder, builder.trunc(values[4], _I8), BYTES)
         b = builder.select(builder.icmp_unsigned("<", a.type(list(range(BYTES))), counts), b, a)
         change = builder.sub(builder.zext(a, _WIDE), builder.zext(b, _WIDE))
         size = builder.select(
@@ -64,11 +64,25 @@ def _distance(typer: Any, one: Any, other: Any, start: Any, count: Any) -> Any:
         name, kind = f"llvm.vector.reduce.add.v{BYTES}i32", ir.FunctionType(_I32, [_WIDE])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [size])
 
-    return types.int32(one, other, types.int64, types.int64), write
+    return types.int32(one, types.int64, other, types.int64, types.int64), write
 
 
-# The sum of |one - other| over `count` bytes from `start`. It reads `BYTES`, which is the most.
+# The sum of |one[i:] - other[j:]| over `count` bytes. It reads `BYTES`, which is the most.
 distance: Callable[..., int] = intrinsic(_distance)
+
+
+def _prefetch(typer: Any, array: Any, at: Any) -> Any:
+    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
+        pointer = builder.bitcast(_pointer(context, builder, array, *values, 1), _I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])  # Data, to be read soon.
+
+    return types.void(array, types.int64), write
+
+
+# Starts to bring an element into the cache, while other work goes on. Any index is safe.
+prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
 
 
 class _Vector(types.Type):

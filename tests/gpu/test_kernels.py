@@ -27,7 +27,10 @@ def empty_list(pixels):
 def test_strip_sums(same, shape, lag):
     raw, edges = grey(shape), ints([0, shape[1] // 5, shape[1]])
     raw[6::7] = raw[6 - lag :: 7][: len(raw[6::7])]
-    sums = same("strip_sums", raw, edges, lag, 245, np.zeros((3, shape[0], 2), np.int32))
+    sums, columns = np.zeros((3, shape[0], 2), np.int32), np.zeros(shape[1], np.int32)
+    same("strip_sums", raw, edges, lag, 245, sums, columns)
+    CpuDevice().strip_sums(raw, edges, lag, 245, sums, columns)
+    np.testing.assert_array_equal(columns, raw.sum(axis=0))
     np.testing.assert_array_equal(sums[GREY].sum(axis=1), raw.sum(axis=1))
     np.testing.assert_array_equal(sums[SATURATED].sum(axis=1), (raw > 245).sum(axis=1))
     assert not sums[TEXTURE, 6::7].any()

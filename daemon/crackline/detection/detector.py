@@ -139,16 +139,15 @@ class Detector:
         # Numba would compile every kernel again for read-only pixels, such as Pillow gives.
         frame = replace(frame, pixels=np.require(frame.pixels, requirements="W"))
         raw = device.upload(frame.pixels)
-        sums = column_sums(device, raw, np.ones(len(raw), bool))  # As a rule, all can be read.
-        strips = Strips.of(device, raw, scale, limits)
+        strips = Strips.start(device, raw, scale, limits)()
         rows, dead = dead_lines(strips, frame, scale, limits)
         evening = line_gains(strips.grey, rows, scale.along_mm, raw.shape[1] * scale.across_mm)
         if evening is not None:
             frame = replace(frame, pixels=evened(frame.pixels, evening))
             raw = device.upload(frame.pixels)
-        if evening is not None or not rows.all():
-            sums = column_sums(device, raw, rows)
-        profile = self._illumination.profile(sums(), int(rows.sum()))
+        as_read = evening is None and rows.all()
+        sums = strips.column_sums if as_read else column_sums(device, raw, rows)()
+        profile = self._illumination.profile(sums, int(rows.sum()))
         darks, gains = self._illumination.darks_and_gains(profile, self.method.balances)
         raster = Raster(raw, frame.top_line, scale, rows, profile > 0, darks, gains)
         return _Corrected(frame, strips, raster, dead, profile)

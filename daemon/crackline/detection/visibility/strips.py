@@ -1,5 +1,6 @@
 """Each line's sums in strips across the road, and the lines that they show to be dead."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,19 +36,27 @@ class Strips:
     grey: Array
     texture: Array
     saturated: Array  # The share of the pixels.
+    column_sums: Array  # Over all of the lines.
 
     @classmethod
-    def of(
+    def start(
         cls, device: Device, raw: DeviceArray, scale: Scale, settings: ImagerySettings
-    ) -> "Strips":
+    ) -> Callable[[], "Strips"]:
+        """Start the device on them. The result waits for it."""
         height, width = raw.shape
         edges = strip_edges(scale, width, max(round(width * scale.across_mm / FINEST_STRIP_MM), 1))
         sums = device.zeros((3, height, len(edges) - 1), np.int32)
-        lag = lag_px(min(scale.across_mm, scale.along_mm))
-        device.strip_sums(raw, device.table(edges), lag, int(settings.saturated_above_grey), sums)
-        means = device.download(sums).astype(np.float32)
-        means /= np.maximum(np.diff(edges), 1).astype(np.float32)
-        return cls(edges, means[GREY], means[TEXTURE], means[SATURATED])
+        columns = device.zeros((width,), np.int32)
+        lag, bright = lag_px(min(scale.across_mm, scale.along_mm)), settings.saturated_above_grey
+        device.strip_sums(raw, device.table(edges), lag, int(bright), sums, columns)
+        by_strip, by_column = device.fetch(sums), device.fetch(columns)
+
+        def finish() -> Strips:
+            means = by_strip().astype(np.float32)
+            means /= np.maximum(np.diff(edges), 1).astype(np.float32)
+            return cls(edges, means[GREY], means[TEXTURE], means[SATURATED], by_column())
+
+        return finish
 
 
 def dead_lines(
