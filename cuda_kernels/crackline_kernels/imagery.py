@@ -4,7 +4,7 @@ import numpy as np
 
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
-from crackline_kernels.vectors import BYTES, LANES, distance, load, prefetch, store
+from crackline_kernels.vectors import BYTES, LANES, count_above, distance, load, prefetch, store
 
 GREY, TEXTURE, SATURATED = range(3)  # The planes that `strip_sums` fills.
 LAGS = (1, 2, 4)  # Each is twice the last.
@@ -19,18 +19,18 @@ def strip_sums(
     Texture is the difference between pixels `lag` apart, across or along the road, whichever is
     less, so that a repeated line has none. Pixels above `bright` are saturated.
     """
-    (height, width), level = raw.shape, np.uint8(bright)
-    # Copies with room to read a whole vector at the end.
-    lines = np.zeros((4, width + lag + BYTES), np.uint8)
-    line, above, flags, black = lines[0], lines[1], lines[2], lines[3]
+    (height, width), flat, black = raw.shape, raw.reshape(-1), np.zeros(BYTES, np.uint8)
+    # The last rows are read from a copy, which has room for a whole vector at its end.
+    copied = max(len(flat) - (2 * lag + 2) * width - BYTES - lag, 0)
+    end = np.zeros(len(flat) - copied + lag + BYTES, np.uint8)
+    for n in range(len(flat) - copied):
+        end[n] = flat[copied + n]
     for y in range(height):
         other = y - lag if y >= lag else min(y + lag, height - 1)
+        pixels, first = (end, copied) if min(y, other) * width >= copied else (flat, 0)
+        line, above = y * width - first, other * width - first
         for x in range(width):
-            line[x], flags[x] = raw[y, x], raw[y, x] > level
-        for x in range(width):
-            above[x] = raw[other, x]
-        for x in range(width):
-            columns[x] += line[x]
+            columns[x] += raw[y, x]
         for strip in range(len(edges) - 1):
             grey = across = along = over = 0
             for x in range(edges[strip], edges[strip + 1], BYTES):
@@ -38,10 +38,10 @@ def strip_sums(
                 prefetch(raw, (y + 2) * width + x + BYTES // 2)
                 count = min(edges[strip + 1] - x, BYTES)
                 inner = max(min(count, width - lag - x), 0)  # The last have none to their right.
-                grey += distance(line, x, black, 0, count)
-                across += distance(line, x, line, x + lag, inner)
-                along += distance(line, x, above, x, count)
-                over += distance(flags, x, black, 0, count)
+                grey += distance(pixels, line + x, black, 0, count)
+                across += distance(pixels, line + x, pixels, line + x + lag, inner)
+                along += distance(pixels, line + x, pixels, above + x, count)
+                over += count_above(pixels, line + x, bright, count)
             sums[GREY, y, strip], sums[SATURATED, y, strip] = grey, over
             sums[TEXTURE, y, strip] = across if other == y else min(across, along)
 

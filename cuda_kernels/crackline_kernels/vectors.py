@@ -36,39 +36,44 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, lane
     return builder.bitcast(first, ir.VectorType(first.type.pointee, lanes).as_pointer())
 
 
-def _add_products(typer: Any, sums: Any, at: Any, one: Any, i: Any, other: Any, j: Any) -> Any:
-    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        places = zip((sums, one, other), values[::2], values[1::2], strict=True)
-        pointers = [_pointer(context, builder, *place, LANES) for place in places]
-        total, *factors = (builder.load(pointer, align=1) for pointer in pointers)
-        product = builder.mul(*(builder.zext(factor, total.type) for factor in factors))
-        builder.store(builder.add(total, product), pointers[0], align=1)
-
-    return types.void(sums, types.int64, one, types.int64, other, types.int64), write
+def _bytes(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.load(_pointer(context, builder, kind, array, index, BYTES), align=1)
 
 
-# sums[at:][:LANES] += one[i:][:LANES] * other[j:][:LANES], in flat arrays of int32 or of bytes.
-add_products: Callable[..., None] = intrinsic(_add_products)
+def _first(builder: Any, count: Any) -> Any:
+    counts = repeated(builder, builder.trunc(count, _I8), BYTES)
+    return builder.icmp_unsigned("<", counts.type(list(range(BYTES))), counts)
+
+
+def _total(builder: Any, wide: Any) -> Any:
+    name, kind = f"llvm.vector.reduce.add.v{BYTES}i32", ir.FunctionType(_I32, [_WIDE])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [wide])
 
 
 def _distance(typer: Any, one: Any, i: Any, other: Any, j: Any, count: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
-        places = (one, *values[:2]), (other, *values[2:4])
-        a, b = (builder.load(_pointer(context, builder, *at, BYTES), align=1) for at in places)
-        counts = repeated(builder, builder.trunc(values[4], _I8), BYTES)
-        b = builder.select(builder.icmp_unsigned("<", a.type(list(range(BYTES))), counts), b, a)
+        a = _bytes(context, builder, one, *values[:2])
+        b = _bytes(context, builder, other, *values[2:4])
+        b = builder.select(_first(builder, values[4]), b, a)
         change = builder.sub(builder.zext(a, _WIDE), builder.zext(b, _WIDE))
-        size = builder.select(
-            builder.icmp_signed("<", change, _WIDE(None)), builder.sub(_WIDE(None), change), change
-        )
-        name, kind = f"llvm.vector.reduce.add.v{BYTES}i32", ir.FunctionType(_I32, [_WIDE])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [size])
+        falls = builder.icmp_signed("<", change, _WIDE(None))
+        return _total(builder, builder.select(falls, builder.sub(_WIDE(None), change), change))
 
     return types.int32(one, types.int64, other, types.int64, types.int64), write
 
 
-# The sum of |one[i:] - other[j:]| over `count` bytes. It reads `BYTES`, which is the most.
-distance: Callable[..., int] = intrinsic(_distance)
+def _count_above(typer: Any, array: Any, at: Any, level: Any, count: Any) -> Any:
+    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
+        found = _bytes(context, builder, array, *values[:2])
+        above = builder.icmp_unsigned(">", found, repeated(builder, values[2], BYTES))
+        return _total(builder, builder.zext(builder.and_(above, _first(builder, values[3])), _WIDE))
+
+    return types.int32(array, types.int64, types.uint8, types.int64), write
+
+
+# Each takes `count` bytes from an index, though it reads `BYTES`, which is the most.
+distance: Callable[..., int] = intrinsic(_distance)  # The sum of |one - other|.
+count_above: Callable[..., int] = intrinsic(_count_above)
 
 
 def _prefetch(typer: Any, array: Any, at: Any) -> Any:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from crackline_kernels.imagery import GREY, SATURATED, TEXTURE
+from crackline_kernels.imagery import GREY, SATURATED, TEXTURE, strip_sums
 
 SHAPES = [(1, 1), (2, 257), (33, 31), (129, 515)]
 rng = np.random.default_rng(0)
@@ -29,7 +29,7 @@ def test_strip_sums(same, shape, lag):
     raw[6::7] = raw[6 - lag :: 7][: len(raw[6::7])]
     sums, columns = np.zeros((3, shape[0], 2), np.int32), np.zeros(shape[1], np.int32)
     same("strip_sums", raw, edges, lag, 245, sums, columns)
-    CpuDevice().strip_sums(raw, edges, lag, 245, sums, columns)
+    strip_sums(raw, edges, lag, 245, sums, columns)
     np.testing.assert_array_equal(columns, raw.sum(axis=0))
     np.testing.assert_array_equal(sums[GREY].sum(axis=1), raw.sum(axis=1))
     np.testing.assert_array_equal(sums[SATURATED].sum(axis=1), (raw > 245).sum(axis=1))
