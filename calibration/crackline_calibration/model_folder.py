@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from crackline.core.errors import CracklineError
@@ -80,26 +79,13 @@ def is_finished(folder: Path, run: dict[str, object]) -> bool:
 
 
 @contextmanager
-def unfinished_folder(folder: Path, base: Models) -> Iterator[Path]:
-    """Yield a copy of `base` that outlasts a failure. `folder` is no model until it is done."""
-    work = folder / "unfinished"
+def unfinished_folder(folder: Path, base: Models, parent: Path) -> Iterator[Path]:
+    """Yield a copy of `base` within `parent`, where it outlasts a failure, to become `folder`."""
+    work = parent / "unfinished"
     work.mkdir(exist_ok=True)
     if not (work / MANIFEST).exists():
         _copy(base.folder, work)
     yield work
+    folder.mkdir(parents=True, exist_ok=True)
     _copy(work, folder)
     shutil.rmtree(work)
-
-
-@contextmanager
-def draft_folder(folder: Path, base: Models) -> Iterator[Path]:
-    """Yield a copy of `base` to change, which becomes `folder` only if nothing goes wrong."""
-    refuse_taken(folder, resuming=False)
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".draft-", dir=folder.parent) as private:
-        draft = Path(private) / folder.name
-        draft.mkdir()
-        _copy(base.folder, draft)
-        yield draft
-        draft.rename(folder)

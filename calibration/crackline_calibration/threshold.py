@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ from crackline.detection.settings import (
 from crackline_calibration.evaluation import add_items, cracked_tiles
 from crackline_calibration.labels import Labelled, Picture
 from crackline_calibration.labels.detectors import with_detectors
-from crackline_calibration.model_folder import draft_folder, write_threshold
+from crackline_calibration.model_folder import refuse_taken, unfinished_folder, write_threshold
 from crackline_calibration.scoring import Score
 from crackline_kernels.array import Array
 
@@ -113,8 +114,10 @@ def refit_threshold(
 ) -> dict[str, dict[str, float]]:
     """Write a model folder with a new threshold. Return the scores before and after."""
     scores = {"before": Score(), "after": Score()}
+    refuse_taken(out, resuming=False)
     with (
-        draft_folder(out, Models.load(before.models)) as draft,
+        TemporaryDirectory() as private,
+        unfinished_folder(out, Models.load(before.models), Path(private)) as draft,
         progress("Fitting and scoring", 3 * len(items)) as advance,
     ):
 

@@ -62,7 +62,7 @@ def train_model(
 
     run = {"images or labels": fingerprint, "starting weights": base.sha256}
     if not model_folder.is_finished(out, {**run, "options": (parts, scratch, transfer, steps)}):
-        with model_folder.unfinished_folder(out, base) as work:
+        with model_folder.unfinished_folder(out, base, parent=out) as work:
             for name, network in networks.items():
                 with progress(f"Training the {name}", recipe.all_steps(name)) as advance:
                     recipe.train(name, network, sampler, work, advance)

@@ -38,7 +38,7 @@ def test_its_survey_is_free_of_research_terms_and_claims_no_patches(tmp_path):
 
 def test_its_terms_and_notice_follow_it_into_a_tuned_model(tmp_path):
     base = Models.load("open")
-    with model_folder.draft_folder(tmp_path / "own", base) as draft:
+    with model_folder.unfinished_folder(tmp_path / "own", base, tmp_path) as draft:
         model_folder.note_training(draft, "refiner", base.origins["refiner"])
     assert Models.load(tmp_path / "own").all_origins == ("open", "own")
     assert "Feng Guo" in (tmp_path / "own" / model_folder.NOTICE).read_text()

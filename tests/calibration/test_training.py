@@ -161,7 +161,7 @@ def test_interrupted_training_resumes_exactly(torch, labelled, tmp_path, monkeyp
 
     def train(folder, advance):
         folder.mkdir(exist_ok=True)
-        with unfinished_folder(folder, recipe.base) as work:
+        with unfinished_folder(folder, recipe.base, folder) as work:
             recipe.train("refiner", recipe.first_network("refiner"), sampler, work, advance)
         return (folder / "refiner.onnx").read_bytes()
 
