@@ -83,7 +83,8 @@ class ActiveSurvey:
         if self.camera:
             readings.camera_trouble = self.camera.trouble
             readings.drift_share = self.tracker.drift_share
-            readings.top_speed_kmh = speed_kmh(self.camera.top_line_rate_hz * self._line_m, 1)
+            if readings.top_speed_kmh:
+                readings.top_speed_kmh = speed_kmh(self.camera.top_line_rate_hz * self._line_m, 1)
 
     @property
     def _line_m(self) -> float:

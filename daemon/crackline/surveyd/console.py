@@ -51,7 +51,6 @@ class Vehicle:
     along_mm: float
     top_speed_kmh: float | None = None
     takes_orders: bool = False
-    always_at_top_speed: bool = False  # As the emulator is, which is no cause for an alert.
     notes: tuple[str, ...] = ()
 
 
@@ -141,8 +140,6 @@ class Console:
             readings.low_disk_km = disk_km
         if active:
             active.read(readings)
-            if vehicle.always_at_top_speed:
-                readings.speed_kmh = 0
             if self._watchdog.idle_s("recorder") > STALLED_S:
                 readings.recording_problem = "the disk does not answer"
         notices = [alert for alert, until_s in list(self._notices.values()) if now_s < until_s]

@@ -31,6 +31,8 @@ def run_daemon(settings: Config, options: RunOptions) -> None:
     log_as_service()
     along_mm, watchdog, quit = calibration.scale(settings.scale).along_mm, Watchdog(), Quit()
     gnss_is_a_file = Path(settings.gnss.source or "").is_file()
+    # The emulator has no vehicle to keep up with.
+    top_speed_kmh = speed_kmh(camera.line_rate_hz * along_mm / 1000, 1)
     vehicle = Vehicle(
         "simulation" if camera.emulator or gnss_is_a_file else "live",
         settings.surveys,
@@ -39,9 +41,8 @@ def run_daemon(settings: Config, options: RunOptions) -> None:
         settings.recording,
         camera.width_px,
         along_mm,
-        top_speed_kmh=speed_kmh(camera.line_rate_hz * along_mm / 1000, 1),
+        top_speed_kmh=None if camera.emulator else top_speed_kmh,
         takes_orders=not options.single,
-        always_at_top_speed=camera.emulator and camera.trigger == "encoder",
         notes=settings.preset_notes,
     )
     sockets = socket_folder(settings.sockets, settings.surveys)
