@@ -15,6 +15,7 @@ from crackline.core.drawing import fragment_mask
 from crackline.core.errors import CracklineError
 from crackline.core.optics import Scale
 from crackline.core.road import Frame
+from crackline.core.terminal import counted
 from crackline.detection.backend import choose_backend
 from crackline.detection.detector import Detector
 from crackline.detection.inspection import Inspection
@@ -42,7 +43,7 @@ def _describe(inspection: Inspection, scale: Scale, height: int, width: int) -> 
         return f"not inspected: every line is a gap ({causes})"
     cracks = len(cracks_of(inspection.fragments))
     length_m = sum(fragment.length_mm for fragment in inspection.fragments) / 1000
-    text = f"{cracks} crack{'' if cracks == 1 else 's'}, {length_m:.3f} m"
+    text = f"{counted(cracks, 'crack')}, {length_m:.3f} m"
     for name, fragments in (("sealed", inspection.sealed), ("of joint", inspection.joints)):
         if fragments:
             text += f"; {sum(each.length_mm for each in fragments) / 1000:.3f} m {name}"

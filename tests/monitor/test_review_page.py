@@ -151,7 +151,7 @@ def test_review_steps_zooms_rejects_and_checks_a_sample(browser, rig):
         expect(page.locator("#toast")).to_have_text("Nothing after this.")
 
         submit(page, "#sample", size=1)
-        page.click("#next-section")
+        expect(page.locator("#checked")).to_be_visible()
         presses = 0
         while settled(page).size and page.inner_text("#checked") == "See the rest":
             press(page, "#checked")
@@ -241,7 +241,6 @@ def test_a_reviewer_corrects_a_survey(browser, rig):
         expect(totals).to_contain_text("Excluded10 m")
 
         submit(page, "#sample", size=5)
-        page.click("#next-section")
         expect(page.locator("#checked")).to_have_text("Checked")
         page.click("#checked")
         expect(page.locator("#toast.failed")).to_contain_text("has no picture")

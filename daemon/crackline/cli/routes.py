@@ -11,7 +11,7 @@ import typer
 
 from crackline.cli.common import ConfigOption, JsonOption, configure
 from crackline.core.errors import CracklineError
-from crackline.core.terminal import printable, progress
+from crackline.core.terminal import counted, printable, progress
 
 if TYPE_CHECKING:
     from crackline.config import Config
@@ -94,8 +94,8 @@ def next_route(config: "Config", name: str, direction: str, lane: str) -> "Route
     return _progress_on_list(config, None, []).next_route(name, direction, lane)
 
 
-def _print(counted: "ListProgress") -> None:
-    for lane in counted.lanes:
+def _print(so_far: "ListProgress") -> None:
+    for lane in so_far.lanes:
         pending = f", {lane.pending_m:,.0f} m of it pending" * (lane.pending_m > 0)
         print(
             f"{printable(lane.route.title)}: {lane.route.start_m:,.1f} to {lane.end_m:,.1f} m; "
@@ -103,7 +103,7 @@ def _print(counted: "ListProgress") -> None:
         )
         for left in lane.left if lane.surveys else ():
             print(f"  {left.reason} from {left.start_m:,.1f} to {left.end_m:,.1f} m")
-    for reason in counted.uncounted:
+    for reason in so_far.uncounted:
         print(f"Not counted: {printable(reason)}")
 
 
@@ -118,7 +118,8 @@ def import_(file: Path, unit: UnitOption = None, config: ConfigOption = None) ->
     _print(_progress(settings, lanes, surveys_in(settings.surveys)))
     sections = sum(len(lane.sections) for lane in lanes if lane.has_limits)
     posts = sum(len(lane.posts) for lane in lanes)
-    print(f"Imported {len(lanes)} lanes, with {sections} sections and {posts} posts on them.")
+    parts = f"{counted(sections, 'section')} and {counted(posts, 'post')}"
+    print(f"Imported {counted(len(lanes), 'lane')}, with {parts}.")
 
 
 @app.command()
@@ -132,8 +133,8 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Print what is done, undriven, unseen or has gaps, on each lane."""
-    counted = _progress_on_list(configure(config), routes, surveys or [], unit)
+    so_far = _progress_on_list(configure(config), routes, surveys or [], unit)
     if as_json:
-        print(json.dumps(asdict(counted)))
+        print(json.dumps(asdict(so_far)))
     else:
-        _print(counted)
+        _print(so_far)

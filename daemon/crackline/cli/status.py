@@ -14,7 +14,7 @@ from crackline.cli.common import (
     JsonOption,
     configure,
 )
-from crackline.core.terminal import printable
+from crackline.core.terminal import counted, printable
 
 if TYPE_CHECKING:
     from crackline.survey.reader import Summary
@@ -48,7 +48,7 @@ def print_summary(
         "Survey": survey,
         "Source": "SIMULATED: " * summary.simulated + summary.source,
         "State": _OUTCOMES.get(summary.outcome, summary.outcome),
-        "Distance": f"{summary.distance_m:.3f} m in {summary.frames} frames",
+        "Distance": f"{summary.distance_m:.3f} m in {counted(summary.frames, 'frame')}",
         "Inspected": f"{summary.inspected_m:.3f} m",
         "Pending": f"{summary.pending_m:.3f} m",
         "Gaps": f"{summary.gap_m:.3f} m" + (f" ({causes})" if causes else ""),

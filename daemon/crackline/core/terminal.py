@@ -49,6 +49,10 @@ def progress(label: str, total: float | None) -> Iterator[Callable[[float], None
         yield lambda amount: bar.advance(task, amount)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def printable(value: object) -> str:
     """Users' text must not steer the terminal."""
     return "".join(c if c.isprintable() else "?" for c in str(value))

@@ -7,6 +7,7 @@ import numpy as np
 
 from crackline.core.arrays import ratio
 from crackline.core.road import UNSEEN_CAUSES, Kind, stretch_and_edge
+from crackline.core.terminal import counted
 from crackline.export.pci import PciFindings
 from crackline.export.reviews import Reviewed, reviewed
 from crackline.export.units import Table, Wording
@@ -188,11 +189,11 @@ class LaneFindings(RatedSections):
     @property
     def headline(self) -> str:
         say, summary = self.say, self.run.summary
-        cracking = f"{say.amount(self.sums.all_crack_m.sum(), 'length')} of cracking"
+        cracking = f"{say.amount(self.sums.all_crack_m.sum(), 'length')} of cracking in all"
         if sealed_m := self.sums.sealed_m.sum():
-            cracking += f", and {say.amount(sealed_m, 'length')} sealed in the lane"
+            cracking += f"; the lane also has {say.amount(sealed_m, 'length')} that is sealed"
         return (
-            f"{say.distance(self.driven_m)} in {len(self.sums):,} sections, "
+            f"{say.distance(self.driven_m)} in {counted(len(self.sums), 'section')}, "
             f"{self.indices.rated.sum():,} of them rated; "
             f"{cracking if summary.inspected_m else 'none of it was inspected'}"
         ).replace("\xa0", " ")

@@ -8,6 +8,7 @@ from tempfile import NamedTemporaryFile
 from crackline.core.errors import CracklineError, encodable
 from crackline.core.folders import is_held, name_of
 from crackline.core.road import Route
+from crackline.core.terminal import counted
 from crackline.redrives.already_driven import Driven, driven_ahead, ends_m_of
 from crackline.redrives.route_progress import ListProgress, progress_of
 from crackline.routes.listed_lanes import RouteList
@@ -89,7 +90,7 @@ class Archive:
                 lanes = import_list(Path(file.name), self._parent, unit, warnings.append)
             except CracklineError as error:
                 raise CracklineError(for_the_page(str(error))) from error
-        imported = f"Imported {name}, which lists {len(lanes)} lane{'s' * (len(lanes) > 1)}."
+        imported = f"Imported {name}, which lists {counted(len(lanes), 'lane')}."
         return [imported, *map(for_the_page, warnings)]
 
     def listing(self) -> list[dict[str, object]]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crackline.core.folders import is_held
+from crackline.core.terminal import counted
 from crackline.messaging.logger_messages import SurveyEnded, SurveyStarted
 from crackline.recording.format import segment_path
 from crackline.survey import Database
@@ -25,7 +26,7 @@ def loose_ends(survey: Path, summary: Summary) -> list[str]:
     elif unlogged_m := summary.gap_m_by_cause.get("not_logged"):
         problems.append(f"{unlogged_m:.3f} m was never logged")
     if waiting := sum(not isinstance(b, SurveyStarted | SurveyEnded) for b in spooled(survey)):
-        problems.append(f"its spool still holds {waiting} message{'s' * (waiting > 1)}")
+        problems.append(f"its spool still holds {counted(waiting, 'message')}")
     return problems
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crackline.core.road import Event, Kind
+from crackline.core.terminal import counted
 from crackline.rating.chainage import Post
 from crackline.rating.rated_lane import Run
 from crackline.survey import edits
@@ -60,7 +61,8 @@ def _described(edit: edits.Edit) -> tuple[str, int | None, int | None]:
         case edits.SetFactor():
             return f"Set the distance factor to {edit.factor:.10g}", None, None
         case edits.Sample():
-            return f"Sampled {len(edit.sections)} sections with seed {edit.seed}", None, None
+            sections = counted(len(edit.sections), "section")
+            return f"Sampled {sections} with seed {edit.seed}", None, None
         case edits.AddEvent():
             return f"Added {edits.in_words(edit.kind)}", edit.line, None
         case edits.MoveEvent():

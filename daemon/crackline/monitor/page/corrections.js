@@ -29,6 +29,7 @@ async function submit(dialog, amendmentOf, close) {
     list().catch(failed); // It gives each survey's route and chainage.
     const news = remarks().filter((remark) => !before.includes(remark)).join(" ");
     if (close) dialog.close();
+    dialog.dispatchEvent(new Event("saved"));
     if (close && news) toast(news, true);
     else error.textContent = news;
   } catch ({ message }) {

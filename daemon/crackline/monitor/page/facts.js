@@ -43,7 +43,7 @@ function factsOf(chosen, ruler) {
   return {
     From: from, To: to, [measure]: `${number(chosen.size, 2)} ${unit}`,
     "Rejected part": chosen.rejected_size && `${number(chosen.rejected_size, 2)} ${unit} more`,
-    Width: chosen.width_mm && `${number(chosen.width_mm, 1)} mm, up to ${number(chosen.max_width_mm)}`,
+    Width: chosen.width_mm && `${number(chosen.width_mm, 1)} mm, up to ${number(chosen.max_width_mm, 1)}`,
     Severity: !chosen.rejected && chosen.severity !== null && words(SEVERITIES[chosen.severity]),
     State: chosen.rejected && "Rejected",
   };

@@ -42,6 +42,7 @@ connectDialog("sample", "sampling", (fields) => {
   [fields.size.value, fields.seed.value] = [sections().length, review.survey.quality.seed];
 }, (fields) => ({ type: "sample", size: fields.size.valueAsNumber, seed: fields.seed.valueAsNumber }));
 
+$("sampling").addEventListener("saved", next);
 $("next-section").addEventListener("click", next);
 $("checked").addEventListener("click", async () => {
   const [first_line, stop_line] = sections()[current];
