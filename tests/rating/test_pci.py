@@ -69,6 +69,23 @@ def test_more_of_any_distress_never_raises_a_pci(log_densities):
     assert np.diff(pci).max() <= 1e-9
 
 
+def test_a_worse_severity_does_not_raise_a_pci(tmp_path):
+    """From unit to unit one more area's cracks are wide, until all are of one severity."""
+
+    def network(y_m):
+        return mesh(0.5, y_m, 5, 12, 0.45)[0]
+
+    cracks = [
+        [line + (0, 0, 12 * (area < unit)) for line in network(62.5 * unit + 10 * area + 5)]
+        for unit in range(5)
+        for area in range(4)
+    ]
+    units = units_of(make_survey(tmp_path / "s", 62.5 * 5, cracks, features=[]))
+    assert np.diff(units.listed_pci).max() > 1
+    assert np.diff(units.pci).max() < 0.05
+    assert units.pci[[0, -1]] == pytest.approx(units.listed_pci[[0, -1]])
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_more_damage_on_the_road_never_raises_its_pci(tmp_path, seed):
     """Each sample unit has the damage of the one before it, and one thing more."""

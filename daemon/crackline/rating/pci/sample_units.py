@@ -15,7 +15,7 @@ from crackline.rating.events import CONCRETE
 from crackline.rating.indices import Indices, Sums, main_lack
 from crackline.rating.outlines import Outlines
 from crackline.rating.pci.distresses import DISTRESSES, POTHOLE, pothole_counts, read_distresses
-from crackline.rating.pci.score import deduct, density_percent, pci_of
+from crackline.rating.pci.score import deducts_of, density_percent, pci_of, steady_pci
 from crackline.rating.rated_lane import Found, RatedLane
 from crackline.rating.sections import Tally, section_edges_mm, undriven_m, with_breaks
 from crackline.survey.rating_settings import MAX_SECTION_M, SEVERITIES
@@ -26,6 +26,7 @@ NEEDED: tuple[Kind, ...] = ("sealed", "pattern", "patch", "verge")
 LEAST_QUANTITY = 0.005  # Less would be written as 0.
 MAX_LARGER = 0.4  # The standard's units are of 225 m2, give or take 90.
 MIN_UNIT_MM = 1000.0  # A change of surface so near a section's end does not cut a unit off.
+_CODES = [each.code for each in DISTRESSES]
 _CRACKING: tuple[LineKind, ...] = ("crack", "sealed")
 
 
@@ -47,28 +48,19 @@ class SampleUnits:
         area_m2 = np.where(self.rated, self.sums.seen_m2, np.inf)
         return density_percent(quantity, dimensions, area_m2[:, None, None])
 
-    def _deducts(self, quantity: Array) -> Array:
-        deducts = self.densities_percent(quantity)
-        for kind, severity in np.ndindex(deducts.shape[1:]):
-            density = deducts[:, kind, severity]
-            deducts[:, kind, severity] = deduct(DISTRESSES[kind].code, severity, density)
-        return deducts
-
-    def _pci(self, deducts: Array) -> Array:
-        return np.where(self.rated, pci_of(deducts.reshape(len(deducts), -1)), np.nan)
-
     @cached_property
     def deducts(self) -> Array:
-        return self._deducts(self.quantity)
+        return deducts_of(_CODES, self.densities_percent(self.quantity))
 
     @cached_property
     def listed_pci(self) -> Array:
-        return self._pci(self.deducts)
+        return np.where(self.rated, pci_of(self.deducts.reshape(len(self.rated), -1)), np.nan)
 
     @cached_property
     def pci(self) -> Array:
         """Blocks may deduct less than their cracks did as lines, which must not raise a PCI."""
-        return np.asarray(np.minimum(self.listed_pci, self._pci(self._deducts(self.unblocked))))
+        readings = map(self.densities_percent, (self.quantity, self.unblocked))
+        return np.where(self.rated, np.min([steady_pci(_CODES, r) for r in readings], 0), np.nan)
 
     @cached_property
     def rated(self) -> Array:

@@ -1,5 +1,7 @@
 """From the quantities of distress in sample units to their PCI."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crackline.core.lengths import METRES_IN
@@ -10,6 +12,7 @@ BANDS = ("good", "satisfactory", "fair", "poor", "very poor", "serious", "failed
 BAND_STARTS = (85, 70, 55, 40, 25, 10, 0)
 SMALL = 2.0  # A deduct of no more than this is only added to the others.
 MOST_DEDUCTS = 10
+_SHARES = np.linspace(0, 1, 6)  # Of a severity, that are tried at the next one.
 
 
 def density_percent(quantity: Array, dimensions: Array | int, area_m2: Array) -> Array:
@@ -25,7 +28,7 @@ def deduct(code: int, severity: int, density: Array) -> Array:
     return np.asarray(np.minimum(on_curve * np.minimum(density / known[0], 1), 100))
 
 
-def _corrected(falling: Array, highest: int) -> Array:
+def _corrected(falling: Array, highest: int | Array) -> Array:
     """Return the largest corrected deduct value, for deducts of `highest` at most."""
     allowed = 1 + 9 / 98 * (100 - highest)
     kept = np.minimum(falling[:, :MOST_DEDUCTS], highest)
@@ -51,6 +54,41 @@ def pci_of(deducts: Array) -> Array:
         own = falling[:, 0] > highest - 1
         largest[own] = np.maximum(largest[own], _corrected(falling[own], highest))
     return np.asarray(100 - largest.clip(0, 100))
+
+
+def deducts_of(codes: Sequence[int], densities: Array) -> Array:
+    """The last two axes are distress and severity."""
+    deducts = np.empty_like(densities)
+    for kind, severity in np.ndindex(densities.shape[-2:]):
+        deducts[..., kind, severity] = deduct(codes[kind], severity, densities[..., kind, severity])
+    return deducts
+
+
+def _worsened(densities: Array) -> Array:
+    """Return one distress's densities with shares of it more severe, by unit and way."""
+    low, medium, high = densities.T[..., None]
+    of_low, of_rest = (shares.ravel() for shares in np.meshgrid(_SHARES, _SHARES))
+    rest = medium + low * of_low
+    return np.stack([low * (1 - of_low), rest * (1 - of_rest), high + rest * of_rest], axis=-1)
+
+
+def steady_pci(codes: Sequence[int], densities: Array) -> Array:
+    """Return each unit's PCI, which is no lower than if some of its distress were more severe.
+
+    Two severities of a distress may deduct more than all of it would at the higher one, so by the
+    standard a unit can score better as it worsens.
+    """
+    deducts = deducts_of(codes, densities)
+    as_it_is = pci_of(deducts.reshape(len(deducts), -1))
+    for kind in np.tile(np.arange(len(codes)), 2):  # The best way for one depends on the others.
+        units = np.flatnonzero(densities[:, kind, :2].any(axis=1))
+        ways = deducts_of([codes[kind]], _worsened(densities[units, kind])[:, :, None])[:, :, 0]
+        trials = np.repeat(deducts[units, None], ways.shape[1], axis=1)
+        trials[:, :, kind] = ways
+        falling = -np.sort(-trials.reshape(-1, 3 * len(codes)), axis=1)
+        best = _corrected(falling, np.ceil(falling[:, :1])).reshape(ways.shape[:2]).argmin(axis=1)
+        deducts[units, kind] = ways[np.arange(len(units)), best]
+    return np.asarray(np.maximum(as_it_is, pci_of(deducts.reshape(len(deducts), -1))))
 
 
 def band_of(pci: Array) -> Array:
