@@ -151,6 +151,12 @@ def test_a_crack_that_the_other_run_could_not_show_is_not_compared(tmp_path, lac
         assert (row["change"], row["length_m"]) == ("not compared", pytest.approx(2))
 
 
+def test_without_pictures_a_short_difference_is_not_compared(tmp_path):
+    a = drive(tmp_path / "a", [LINE, ((3, 30), (3, 30.4))])
+    b = drive(tmp_path / "b", [((3, 20), (3, 22.4)), ((3, 40), (3, 40.4)), ((3, 50), (3, 50.8))])
+    assert changed(a, b)[0] == pytest.approx({"not compared": 1.2, "new": 0.8}, abs=0.06)
+
+
 def test_a_section_that_one_run_lacks_has_no_figures(tmp_path):
     changed(drive(tmp_path / "a"), drive(tmp_path / "b", unseen=[(19, 31, 0, 4000, "blank")]))
     row = rows_of(tmp_path / "out" / "change_sections.csv")[2]

@@ -21,6 +21,7 @@ NEW, GROWN, SEALED, UNCHANGED, VANISHED, NOT_COMPARED = range(len(CHANGES))
 CHANGED = (NEW, GROWN, SEALED, VANISHED)
 JOINED_MM = 150.0
 MIN_CHANGE_MM = 150.0  # A crack's end is found further on or further back by less than this.
+MIN_UNPICTURED_MM = 700.0  # Most of what one pass finds and the next misses is shorter.
 MIN_LIKENESS = 0.5
 MIN_WIDENING_MM, MIN_WIDENING_PX, MIN_WIDENING_SHARE, MIN_WIDENED_MM = 3.0, 2.0, 0.5, 300.0
 CONTEXT_MM = 4000.0
@@ -145,6 +146,10 @@ class Changes:
         # Without a picture, only what the other run looked for can be said to be absent.
         blind = differs & np.isnan(alike) & (change != SEALED)
         hidden[blind] |= _in_pattern_area(other_run, there[blind])
+        # Without pictures, a short difference may well be only in what was detected.
+        group = _groups(steps[differs])
+        short = np.bincount(group, steps.length_mm[differs])[group] < MIN_UNPICTURED_MM
+        hidden[differs] |= short & np.isnan(alike[differs])
         if sealed:
             hidden |= differs & np.isnan(alike) & within(self._unassessed_mm[other_run], there.imag)
         return ChangedSteps(
