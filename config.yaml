@@ -131,7 +131,7 @@ rating:                      # For `export` and `compare`. docs/ratings.md has t
   pattern_max_cell_m: 1      # none of them longer or wider than this.
   hpms_types: [longitudinal, pattern, other]   # What makes a wheel path cracked.
   hpms_percent: [5, 20]      # Good is under the first, and poor is over the second.
-  sealed_lane_m_m2: 0.25     # With this much sealed crack, in any zone, a section is at best fair.
+  sealed_lane_m_m2: 0.05     # With this much sealed crack, in any zone, a section is at best fair.
   slab_crack_m: 1            # For HPMS, a slab of concrete is cracked by a crack this long.
   sample_unit_m2: 225        # For PCI, each section is divided into equal units of about this area.
   sealing_bands_mm: [3, 6, 12, 19]   # The widths at which the bands of sealing.csv end.

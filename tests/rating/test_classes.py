@@ -55,6 +55,12 @@ def test_sealing_a_lane_leaves_its_hpms_cracking_and_takes_it_out_of_psci(tmp_pa
     assert (column(out, "joint_m")[-1], column(out, "type", "joints")) == (10, ["longitudinal"])
 
 
+def test_a_section_is_not_good_with_sealing_that_would_be_fair_in_a_wheel_path(tmp_path):
+    features = [sealed((0.2, 5), (3.8, 5)), sealed((2, 12), (2, 14)), sealed((2, 22), (2, 23))]
+    out = exported(make_survey(tmp_path / "a", 30, features=features))
+    assert column(out, "rating") == ["fair", "fair", "good"]
+
+
 def test_a_pattern_area_is_one_row_and_counts_by_its_area(tmp_path, monkeypatch):
     monkeypatch.setattr(rated_lane, "CHUNK_MM", 10_000)
     scraps = [crack((0.9, y), (1, y + 0.1)) for y in range(3, 23, 2)]

@@ -71,7 +71,7 @@ class RatingSettings:
     pattern_max_cell_m: float = _between(1.0, 0.2, 4)
     hpms_types: tuple[CrackType, ...] = ("longitudinal", "pattern", "other")
     hpms_percent: tuple[float, float] = (5.0, 20.0)
-    sealed_lane_m_m2: float = _between(0.25, 0.001, 1000)
+    sealed_lane_m_m2: float = _between(0.05, 0.001, 1000)
     slab_crack_m: float = _between(1.0, 0.05, 10)
     sample_unit_m2: float = _between(225.0, 50, 1000)
     sealing_bands_mm: tuple[float, ...] = (3.0, 6.0, 12.0, 19.0)
