@@ -6,11 +6,21 @@ import json
 import numpy as np
 import pytest
 
+from crackline.core.clock import DAY_NS
 from crackline.core.road import Gap, Route
 from crackline.survey.rejections import draw_area
 from support.browser import CHROMIUM, chromium
 from support.helpers import crackline
-from support.made_surveys import box, crack, exported, make_survey, mesh, rows_of, straight_track
+from support.made_surveys import (
+    START_NS,
+    box,
+    crack,
+    exported,
+    make_survey,
+    mesh,
+    rows_of,
+    straight_track,
+)
 
 MILE_M = 1609.344
 SECTION = "=1+1 <b id=typed>"
@@ -207,6 +217,16 @@ def test_hpms_rows_are_tenths_broken_at_bridges_and_surfaces(tmp_path):
     }
     assert "too little of it was seen" in warnings
     assert "slabs cannot be told" in warnings
+
+
+def test_hpms_rows_of_an_undated_drive_have_no_date_until_it_is_given(tmp_path):
+    in_1970 = -(START_NS // DAY_NS)
+    survey = make_survey(tmp_path / "s", 20, features=[], route=Route("R7"), day=in_1970)
+    rows, warnings = hpms_of(survey)
+    assert columns(rows, "BeginDate", "ValueDate") == [("", "")]
+    assert "--date" in warnings
+    crackline("edit", survey, "--date", "2019-05-31")
+    assert columns(hpms_of(survey)[0], "BeginDate", "ValueDate") == [("12/31/2019", "5/2019")]
 
 
 def test_hpms_rows_follow_a_centreline(tmp_path):

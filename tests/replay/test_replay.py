@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -25,11 +26,28 @@ from support.helpers import (
     wait_until,
     with_crack,
 )
+from support.made_surveys import rows_of
 
 
 @pytest.fixture
 def drive(tmp_path):
     return save_frames(tmp_path / "a drive", cracked_road(3300))
+
+
+def test_images_without_times_are_undated_until_a_date_is_given(tmp_path):
+    frames, out = save_frames(tmp_path / "frames", cracked_road(1100)), tmp_path / "out"
+    survey = tmp_path / "survey"
+
+    def dates():
+        crackline("export", survey, "--out", out)
+        driven = re.search("Driven</dt><dd>(.*?)<", (out / "report.html").read_text())[1]
+        return driven, {row["utc"] and row["utc"][:10] for row in rows_of(out / "cracks.csv")}
+
+    crackline("replay", frames, "--survey", survey, "--date", "2019-05-31")
+    assert dates() == ("2019-05-31", {"2019-05-31"})
+    crackline("edit", survey, "--undo", "last")
+    assert dates() == ("date unknown", {None})
+    assert "1980" in crackline("edit", survey, "--date", "0019-05-31", code=1).stderr
 
 
 def test_the_demo_finds_the_cracks_that_it_drew(tmp_path):

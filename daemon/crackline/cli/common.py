@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -54,6 +55,10 @@ WidthOption = Annotated[
 PixelFormatOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="That of raw lines, such as Mono12Packed; Mono8 if unset."),
+]
+DateOption = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The day that it was driven."),
 ]
 SurveysArgument = Annotated[list[Path], typer.Argument(metavar="SURVEY...")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

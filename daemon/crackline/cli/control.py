@@ -2,15 +2,22 @@
 
 import json
 import time
-from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from crackline.cli.common import ConfigOption, JsonOption, configure, number
-from crackline.cli.routes import next_route
+from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.cli.routes import (
+    ChainageOption,
+    DirectionOption,
+    LaneOption,
+    RisingOption,
+    RouteOption,
+    chainage_m,
+    next_route,
+)
 from crackline.core.errors import CracklineError
 from crackline.core.terminal import printable
 
@@ -48,11 +55,11 @@ def _ask(config: Path | None, name: str, at_s: float | None = None, **fields: An
 
 @app.command()
 def start(
-    route: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    direction: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
-    lane: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
-    chainage: Annotated[float | None, typer.Option(metavar="M", help="Where it starts.")] = None,
-    rising: Annotated[bool | None, typer.Option("--rising/--falling", help="Its chainage.")] = None,
+    route: RouteOption = None,
+    direction: DirectionOption = None,
+    lane: LaneOption = None,
+    chainage: ChainageOption = None,
+    rising: RisingOption = None,
     next_listed: Annotated[
         bool, typer.Option("--next", help="Take the route list's first undriven road or gap.")
     ] = False,
@@ -62,19 +69,13 @@ def start(
 
     The rest comes from the `route` setting, or with --next from the route list.
     """
-    from crackline.core.road import MAX_CHAINAGE_M
+    from crackline.survey.edits import SetRoute
     from crackline.surveyd.next_start import already_driven, where_left
 
-    if chainage is not None:
-        number(chainage, -MAX_CHAINAGE_M, MAX_CHAINAGE_M, "--chainage")
-    texts = {"name": route, "direction": direction, "lane": lane}
-    fields: dict[str, Any] = {**texts, "start_m": chainage, "rising": rising}
-    given, settings = {k: v for k, v in fields.items() if v is not None}, configure(config)
+    start_m, settings = None if chainage is None else chainage_m(chainage), configure(config)
+    given = SetRoute(route, direction, lane, start_m, rising)
     listed = next_route(settings, route or "", direction or "", lane or "") if next_listed else None
-    try:
-        wanted = replace(listed or settings.route, **given)
-    except ValueError as error:
-        raise CracklineError(str(error)) from error
+    wanted = given.applied_to(listed or settings.route)
     if chainage is None and not listed:
         asked, wanted = wanted, where_left(wanted, settings, either_way=rising is None)
         if wanted != asked:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crackline.cli.common import ConfigOption, JsonOption, configure
+from crackline.cli.common import ConfigOption, DateOption, JsonOption, configure
 from crackline.cli.routes import (
     ChainageOption,
     DirectionOption,
@@ -71,6 +71,7 @@ def edit(
     lane: LaneOption = None,
     chainage: ChainageOption = None,
     rising: RisingOption = None,
+    date: DateOption = None,
     factor: Annotated[
         float | None, typer.Option(metavar="X", help="True metres for each that was measured.")
     ] = None,
@@ -107,11 +108,14 @@ def edit(
     start_m = None if chainage is None else chainage_m(chainage)
     corrections = Corrections(survey, settings.rating, route_list(None, [survey], settings), note)
     new_route = edits.SetRoute(route, direction, lane, start_m, rising)
-    if new_route.changes() or factor is not None or any((move, add, close, remove, exclude, turns)):
+    others = date, move, add, close, remove, exclude, turns
+    if new_route.changes() or factor is not None or any(others):
         with corrections.editing() as database:
             corrections.made += [turn(database, number) for turn, number in turns]
             if new_route.changes():
                 corrections.record(new_route)
+            if date:
+                corrections.record(edits.SetDate(date.date()))
             if factor is not None:
                 corrections.record(edits.SetFactor(factor))
             if move:

@@ -10,6 +10,7 @@ import typer
 from crackline.cli.common import (
     STOPPED_EXIT_CODE,
     ConfigOption,
+    DateOption,
     JsonOption,
     MasksOption,
     MethodOption,
@@ -73,6 +74,7 @@ def replay(
     lane: LaneOption = None,
     chainage: ChainageOption = None,
     rising: RisingOption = None,
+    date: DateOption = None,
     masks: MasksOption = None,
     method: MethodOption = None,
     mm_per_px: ScaleOption = None,
@@ -86,7 +88,7 @@ def replay(
     from crackline.replay.source import keyed, open_indexed, open_source, settings_for
     from crackline.sources import Source
     from crackline.sources.folder import ImageSource, Turn
-    from crackline.survey.edits import SetRoute
+    from crackline.survey.edits import SetDate, SetRoute
 
     wanted = f"max, recorded or a speed of {MIN_KMH} km/h or more"
     pace = speed if speed in ("max", "recorded") else number(speed, MIN_KMH, 1e9, "--speed", wanted)
@@ -96,6 +98,7 @@ def replay(
     settings = configure(config, method, mm_per_px)
     overlap_mm = None if overlap_mm is None else number(overlap_mm, 0, 100_000, "--overlap-mm")
     start_m, turn = None if chainage is None else chainage_m(chainage), Turn(flip, mirror)
+    dated = date and SetDate(date.date())
     road: Source
     if index:
         if frame_step is not None:
@@ -126,6 +129,6 @@ def replay(
             write_masks(road, survey, calibration.scale(settings.scale), masks, stop)
         print_summary(survey, as_json, figures)
 
-    replay = Replay(road, Playback(pace, from_m, to_m, gnss), settings, calibration, record)
+    replay = Replay(road, Playback(pace, from_m, to_m, gnss), settings, calibration, record, dated)
     if not replay.run(survey, finished, monitor, config, open_page=not as_json):
         raise typer.Exit(STOPPED_EXIT_CODE)

@@ -30,7 +30,7 @@ RoutesOption = Annotated[
 RouteOption = Annotated[str | None, typer.Option(metavar="NAME")]
 DirectionOption = Annotated[str | None, typer.Option(metavar="TEXT")]
 LaneOption = Annotated[str | None, typer.Option(metavar="TEXT")]
-ChainageOption = Annotated[str | None, typer.Option(metavar="AT", help="Where it started.")]
+ChainageOption = Annotated[str | None, typer.Option(metavar="AT", help="That of its start.")]
 RisingOption = Annotated[bool | None, typer.Option("--rising/--falling", help="Its chainage.")]
 
 

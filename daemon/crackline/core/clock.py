@@ -14,8 +14,9 @@ UNDATED_BEFORE_NS = 365 * DAY_NS  # GGA sentences have no date, so their days co
 class Clock:
     """Starts at the system's time, then runs steadily, so that a step of it changes nothing."""
 
-    def __init__(self) -> None:
-        self.set(time.time_ns())
+    def __init__(self, dated: bool = True) -> None:
+        """Without a date it counts from 1970, though not from 0, which stands for no time."""
+        self.set(time.time_ns() if dated else 10**9)
 
     def set(self, now_ns: int) -> None:
         self.offset_ns = now_ns - time.monotonic_ns()

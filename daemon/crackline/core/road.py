@@ -152,6 +152,11 @@ class Route:
         if not abs(self.start_m) <= MAX_CHAINAGE_M:
             raise ValueError(f"the starting chainage must be within {MAX_CHAINAGE_M:,} m")
 
+    def starting_at(self, chainage_m: float) -> "Route":
+        """Return it from where a survey ended, to the millimetre and within the limits."""
+        start_m = min(max(round(chainage_m, 3), -MAX_CHAINAGE_M), MAX_CHAINAGE_M)
+        return replace(self, start_m=start_m)
+
     @property
     def title(self) -> str:
         return ", ".join(

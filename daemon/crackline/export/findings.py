@@ -216,6 +216,7 @@ class LaneFindings(RatedSections):
         seam_m = np.nanmax([0, *(apart_m(*seam) for seam in seams_of(run.parts))])
         located = any(each.locator for each in run.runs)
         unused = ", ".join(each.name for each in run.offered if each not in run.runs)
+        undated = ", ".join(each.name for each in run.runs if not each.driven_utc)
         recognised = sum(s.stop_line - s.first_line for s in run.stretches if s.recognised)
         recognised_m = recognised * run.along_mm / 1000
         unassessed = ", ".join(kind for kind in AFFECT_FIGURES if total.unassessed(kind)[0])
@@ -250,6 +251,8 @@ class LaneFindings(RatedSections):
             "`crackline reprocess` inspects a recording again.": unassessed,
             f"{say.distance(recognised_m)} is recognised as concrete, and is not rated. If it is "
             "asphalt, add that stretch with `crackline edit`.": recognised_m,
+            f"The date of the drive is not known for {undated}. Give it with "
+            "`crackline edit SURVEY --date YYYY-MM-DD`.": undated,
             "There are no GNSS positions, so the map layers have no geometry.": not located,
             f"{say.distance(undriven_m)} of the listed lane lies beyond what was driven.": (
                 undriven_m >= MIN_LEFT_M and not run.listed.segments  # A centreline is no contract.

@@ -84,7 +84,7 @@ class Submission:
                 ends_mi[0, n],
                 ends_mi[1, n],
                 int(sections.percent[n]),
-                str(utc[n]) or run.runs[0].driven_utc,
+                str(utc[n]),
                 _comments(sections[n : n + 1], short[n]),
             )
             for n in np.flatnonzero(placed & rated & (ends_mi[0] < ends_mi[1]))
@@ -134,7 +134,7 @@ class Submission:
             for name, rows in self._rows_by_route().items():
                 route_id = as_text(" ".join(name.splitlines()), separators=",;|")
                 for row in sorted(rows):
-                    year, month = row.utc[:4], int(row.utc[5:7])
+                    year, month = row.utc[:4], row.utc[5:7].lstrip("0")
                     place = self._state, route_id, f"{row.begin_mi:.9g}", f"{row.end_mi:.9g}"
-                    value = "CRACKING_PERCENT", row.percent, "", f"{month}/{year}"
-                    writer.writerow([f"12/31/{year}", *place, *value, row.comments])
+                    value = "CRACKING_PERCENT", row.percent, "", year and f"{month}/{year}"
+                    writer.writerow([year and f"12/31/{year}", *place, *value, row.comments])

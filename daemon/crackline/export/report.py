@@ -45,6 +45,18 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+def _day(utc: str) -> str:
+    return utc[:10] or "date unknown"
+
+
+def _day_and_time(utc: str) -> str:
+    """A date that came without a time stands at midnight."""
+    return _day(utc) if utc[11:16] in ("", "00:00") else f"{_day(utc)} {utc[11:16]} UTC"
+
+
+_TEMPLATES.filters.update(day=_day, day_and_time=_day_and_time)
+
+
 @dataclass(frozen=True)
 class _Exhibit:
     section: WorstSection

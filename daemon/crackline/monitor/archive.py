@@ -12,7 +12,7 @@ from crackline.core.terminal import counted
 from crackline.redrives.already_driven import Driven, driven_ahead, ends_m_of
 from crackline.redrives.route_progress import ListProgress, progress_of
 from crackline.routes.listed_lanes import RouteList
-from crackline.routes.route_list import FILE_NAME, import_list, imported_list
+from crackline.routes.route_list import FILE_NAME, import_list, imported_list, usable_list
 from crackline.survey.database import FILE_NAME as DATABASE
 from crackline.survey.database import SPOOL_FOLDER, folder_of, reading, surveys_in
 from crackline.survey.rating_settings import RatingSettings
@@ -61,13 +61,9 @@ class Archive:
         return progress_of(imported_list(self._parent), self._folders().values(), self._rating)
 
     def driven_ahead(self, route: Route) -> Driven | None:
-        return driven_ahead(route, self._folders().values(), self._rating, self._usable_routes())
-
-    def _usable_routes(self, survey: Path | None = None) -> RouteList:
-        """Whatever needs the list says what is wrong with it."""
-        with suppress(CracklineError, OSError):
-            return imported_list(survey and survey.parent, self._parent)
-        return ()
+        return driven_ahead(
+            route, self._folders().values(), self._rating, usable_list(self._parent)
+        )
 
     def list_changed_ns(self) -> int | None:
         with suppress(OSError):
@@ -107,11 +103,12 @@ class Archive:
         return sorted(rows, key=lambda row: str(row["started_utc"]), reverse=True)
 
     def _about(self, folder: Path) -> dict[str, object]:
+        routes = usable_list(folder.parent, self._parent)
         with reading(folder, check=False) as database:
             return {
                 "started_utc": started_of(database).started_utc,
                 "distance_m": len(span_of(database)) * along_mm_of(database) / 1000,
                 "route": route_of(database),
-                "ends_m": ends_m_of(database, self._rating, self._usable_routes(folder)),
+                "ends_m": ends_m_of(database, self._rating, routes),
                 "busy": is_held(folder / SPOOL_FOLDER),
             }

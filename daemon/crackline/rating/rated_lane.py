@@ -261,10 +261,8 @@ class Run(RatedLane):
 
     @cached_property
     def driven_utc(self) -> str:
-        """A replay has the times of its recording."""
-        return str(
-            self.timetable.utc_at(np.array([self.span.start]))[0] or self.started.started_utc
-        )
+        """It is empty if the drive is undated, as a replay of bare images is."""
+        return str(self.timetable.utc_at(np.array([self.span.start]))[0])
 
     def locate(self, y_mm: Array, x_mm: Array | None = None) -> Array:
         if self.locator is None:

@@ -70,7 +70,8 @@ def rank_runs(runs: list[Run], sign: int, more_edges_m: Array) -> tuple[Array, A
 
 
 def in_driven_order(runs: list[Run]) -> list[Run]:
-    return sorted(runs, key=lambda run: (run.driven_utc, run.name))
+    """Those without a date come first, in the order that they were replayed."""
+    return sorted(runs, key=lambda run: (run.driven_utc, run.started.started_utc, run.name))
 
 
 def choose_parts(runs: list[Run]) -> list[Part]:

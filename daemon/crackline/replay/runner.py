@@ -29,8 +29,10 @@ from crackline.replay.child_monitor import child_monitor
 from crackline.replay.index.source import IndexedSource
 from crackline.sources import Item, Source, lines_in, playback
 from crackline.sources.folder import ImageSource
+from crackline.survey import editing
 from crackline.survey.cracks import fragments_on
 from crackline.survey.database import reading, refuse_existing
+from crackline.survey.edits import SetDate
 from crackline.survey.reader import span_of
 from crackline.surveyd.console import Vehicle
 from crackline.surveyd.detector_pool import DetectorPool
@@ -74,7 +76,7 @@ class Playback:
         lines_per_s = None if isinstance(self.pace, str) else scale.lines_per_s(self.pace)
         items = playback.paced(items, lines_per_s, stop)
         stamped = timed or located or fixes
-        return items if stamped else playback.stamped(items, start, Clock()), start
+        return items if stamped else playback.stamped(items, start, source.simulated), start
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Replay:
     config: Config
     calibration: Calibration
     record: bool
+    date: SetDate | None = None
 
     def run(
         self,
@@ -117,6 +120,7 @@ class Replay:
                 cabin = stack.enter_context(child_monitor(folder, vehicle, config, open_page))
             print_scale(scale, [source.width_px])
             detectors = DetectorPool(settings, self.calibration, source.width_px)
+            detectors.clock = Clock(dated=source.simulated)  # Today is not when it was driven.
             stop_on_signal(quit)
             started = detectors.started(source, first_line, settings.route)
             with closing(OpenSurvey(folder, logger, started)) as survey:
@@ -129,6 +133,9 @@ class Replay:
                 figures = drive_survey(detectors, survey, drive, cabin.console if cabin else None)
                 outcome: SurveyOutcome = "stopped" if stop.is_set() else "complete"
                 survey.end(outcome, quit)
+            if self.date:
+                with editing.editing(folder) as database:
+                    editing.record(database, self.date)
             finished(figures, stop)
             whole = not stop.is_set()
             if cabin:

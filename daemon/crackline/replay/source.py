@@ -75,10 +75,7 @@ def open_indexed(
 
 def keyed(source: Source, config: Config, options: SetRoute) -> Config:
     """Put the command line's route, and an index's chainage, on top of the settings' route."""
-    try:
-        route = options.applied_to(config.route)
-    except ValueError as error:
-        raise CracklineError(str(error)) from error
+    route = options.applied_to(config.route)
     if isinstance(source, IndexedSource):
         route = source.chainage_on(route)
         if options.rising not in (None, route.rising):

@@ -60,6 +60,8 @@ def _described(edit: edits.Edit) -> tuple[str, int | None, int | None]:
             return f"Set the {changes}", None, None
         case edits.SetFactor():
             return f"Set the distance factor to {edit.factor:.10g}", None, None
+        case edits.SetDate():
+            return f"Set the date of the drive to {edit.day}", None, None
         case edits.Sample():
             sections = counted(len(edit.sections), "section")
             return f"Sampled {sections} with seed {edit.seed}", None, None

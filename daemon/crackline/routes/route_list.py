@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice, pairwise, zip_longest
@@ -245,6 +246,13 @@ def imported_list(*folders: Path | None) -> RouteList:
     """Return the list of the first of these folders of surveys that has one."""
     paths = (folder / FILE_NAME for folder in folders if folder)
     return next((read_route_list(path) for path in paths if path.exists()), ())
+
+
+def usable_list(*folders: Path | None) -> RouteList:
+    """A faulty list must not bar a survey. Whatever needs the list says what is wrong with it."""
+    with suppress(CracklineError, OSError):
+        return imported_list(*folders)
+    return ()
 
 
 def import_list(

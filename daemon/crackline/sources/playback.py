@@ -68,8 +68,9 @@ def paced_as_recorded(items: Iterable[Item], start: int, end: float, stop: Event
         yield item
 
 
-def stamped(items: Iterable[Item], line: int, clock: Clock) -> Iterator[Item]:
+def stamped(items: Iterable[Item], line: int, dated: bool) -> Iterator[Item]:
     """Stamp lines that have no time of their own with the time when they are read."""
+    clock = Clock(dated)
     for item in items:
         line += lines_in(item)
         yield Stamp(line, clock.now_ns())

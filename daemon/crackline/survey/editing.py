@@ -92,10 +92,7 @@ def _check(database: sqlite3.Connection, edit: Edit) -> None:
     if isinstance(edit, SetFactor) and not MIN_FACTOR <= edit.factor <= MAX_FACTOR:
         raise CracklineError(f"the distance factor must be from {MIN_FACTOR:g} to {MAX_FACTOR:g}")
     if isinstance(edit, SetRoute):
-        try:
-            edit.applied_to(route_of(database))
-        except ValueError as error:
-            raise CracklineError(str(error)) from error
+        edit.applied_to(route_of(database))  # This refuses a route that cannot be.
     if isinstance(edit, EventEdit):
         _check_event(database, edit)
     if isinstance(edit, StretchEdit):

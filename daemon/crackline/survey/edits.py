@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ from crackline.messaging.logger_messages import Line
 from crackline.survey.rating_settings import SEVERITIES, CrackType
 
 MIN_FACTOR, MAX_FACTOR = 0.5, 2.0
+YEARS = range(1980, 2200)
 Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
 Severity = Annotated[int, msgspec.Meta(ge=0, lt=len(SEVERITIES))]
 NOUNS: dict[Kind, str] = {kind: kind for kind in (*LINE_KINDS, *AREA_KINDS)} | {
@@ -38,13 +40,26 @@ class SetRoute(_Edit, tag="route"):
         return {k: v for k, v in msgspec.structs.asdict(self).items() if v is not None}
 
     def applied_to(self, route: Route) -> Route:
-        return replace(route, **self.changes())
+        try:
+            return replace(route, **self.changes())
+        except ValueError as error:
+            raise CracklineError(str(error)) from error
 
 
 class SetFactor(_Edit, tag="factor"):
     """True metres for each metre that the vehicle measured."""
 
     factor: float
+
+
+class SetDate(_Edit, tag="date"):
+    """The day, in UTC, on which the drive began."""
+
+    day: date
+
+    def __post_init__(self) -> None:
+        if self.day.year not in YEARS:
+            raise CracklineError(f"the date must be in the years {YEARS[0]} to {YEARS[-1]}")
 
 
 class EventEdit(_Edit):
@@ -129,7 +144,7 @@ class Sample(_Edit, tag="sample"):
     sections: list[tuple[int, int]]
 
 
-Correction = SetRoute | SetFactor | AddEvent | MoveEvent | RemoveEvent | Exclude
+Correction = SetRoute | SetFactor | SetDate | AddEvent | MoveEvent | RemoveEvent | Exclude
 Edit = Correction | Reject | Restore | RejectArea | Draw | Erase | Retype | Sample | CheckSection
 _Kind = TypeVar("_Kind", bound=_Edit)
 _DECODER = msgspec.json.Decoder(Edit)

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from crackline.core.clock import UNDATED_BEFORE_NS
+from crackline.core.clock import DAY_NS, UNDATED_BEFORE_NS
 from crackline.gnss.odometer import WGS84
 from crackline.messaging.logger_messages import PackedFragment
+from crackline.survey.edits import SetDate, edits_of
 from crackline.survey.reader import along_mm_of, as_array, factor_of, scale_of
 from crackline_kernels.array import Array
 
@@ -165,7 +166,11 @@ class Timetable:
     def read(cls, database: sqlite3.Connection) -> "Timetable":
         times_ns, lines = _table(database, "stamps", "time_ns", "line").T.copy()
         errors_ns = _table(database, "fixes", "time_ns", "time_ns - utc_ns")[:, 1]
-        return cls(lines, times_ns, float(np.median(errors_ns)) if len(errors_ns) else 0)
+        error_ns = float(np.median(errors_ns)) if len(errors_ns) else 0
+        if len(lines) and (dates := edits_of(database, SetDate)):
+            day = np.datetime64(dates[-1].day).astype(int)
+            error_ns += ((times_ns[0] - error_ns) // DAY_NS - day) * DAY_NS
+        return cls(lines, times_ns, error_ns)
 
     def utc_at(self, lines: Array) -> Array:
         if not len(self.lines):

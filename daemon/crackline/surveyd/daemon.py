@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty
 from threading import Timer
 
 from crackline.core.errors import CracklineError
 from crackline.core.folders import new_survey_folder
-from crackline.core.road import MAX_CHAINAGE_M, Event, Route, Stamp
+from crackline.core.road import Event, Route, Stamp
 from crackline.core.signals import Quit
 from crackline.doctor import last_report
 from crackline.gnss.receiver import Receiver
@@ -25,7 +25,7 @@ from crackline.messaging.logger_messages import EventOccurred, SurveyOutcome, Su
 from crackline.recovery.repair import repair
 from crackline.recovery.resume import judge_absence, last_seen
 from crackline.redrives.already_driven import ends_m_of
-from crackline.routes.route_list import imported_list
+from crackline.routes.route_list import usable_list
 from crackline.sources import Item, Standstill
 from crackline.sources.camera.interface import CameraError
 from crackline.sources.camera.pylon import PylonCamera
@@ -119,8 +119,8 @@ class Daemon:
             last = max(folder for folder in surveys_in(surveys) if folder.name.startswith(PREFIX))
             with reading(last, check=False) as database:
                 if any(event.kind == SHUT_DOWN for event in edited_events(database)[0]):
-                    _, end_m = ends_m_of(database, self._config.rating, imported_list(surveys))
-                    self._shut_down_at(replace(route_of(database), start_m=end_m))
+                    _, end_m = ends_m_of(database, self._config.rating, usable_list(surveys))
+                    self._shut_down_at(route_of(database).starting_at(end_m))
 
     def _shut_down_at(self, left: Route) -> None:
         self._console.route = left
@@ -131,8 +131,7 @@ class Daemon:
         """Return a survey's lane, from where the survey ends."""
         end_mm = survey.ledger.end * survey.started.along_mm
         end_m = chainage_of(survey, self._config.rating).at_m(end_mm)
-        end_m = min(max(round(end_m, 3), -MAX_CHAINAGE_M), MAX_CHAINAGE_M)
-        return replace(survey.started.route, start_m=end_m)
+        return survey.started.route.starting_at(end_m)
 
     def _boot(self) -> None:
         """A service keeps trying a camera that is slower to start than the computer."""

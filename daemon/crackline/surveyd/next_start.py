@@ -5,19 +5,12 @@ from dataclasses import replace
 
 from crackline.config import Config, stored_config
 from crackline.core.errors import CracklineError
-from crackline.core.road import MAX_CHAINAGE_M, Route
+from crackline.core.road import Route
 from crackline.redrives.already_driven import Driven, driven_ahead, ends_m_of
-from crackline.routes.listed_lanes import RouteList, lane_key
-from crackline.routes.route_list import imported_list
+from crackline.routes.listed_lanes import lane_key
+from crackline.routes.route_list import usable_list
 from crackline.survey.database import reading, surveys_in
 from crackline.survey.reader import route_of, started_of
-
-
-def _usable_routes(config: Config) -> RouteList:
-    """A faulty list must not bar a survey."""
-    with suppress(CracklineError, OSError):
-        return imported_list(config.surveys)
-    return ()
 
 
 def where_left(route: Route, config: Config, either_way: bool) -> Route:
@@ -26,7 +19,7 @@ def where_left(route: Route, config: Config, either_way: bool) -> Route:
     It is returned as given if it has no name or no survey, or if the `route` setting names it and
     has been changed since. With `either_way`, it takes on that survey's sense of chainage.
     """
-    routes, lane, left = _usable_routes(config), lane_key(route), list[tuple[str, Route]]()
+    routes, lane, left = usable_list(config.surveys), lane_key(route), list[tuple[str, Route]]()
     for survey in surveys_in(config.surveys) if route.name else ():
         with (
             suppress(CracklineError, OSError, TypeError, ValueError),
@@ -40,13 +33,13 @@ def where_left(route: Route, config: Config, either_way: bool) -> Route:
             ):
                 continue
             _, end_m = ends_m_of(database, config.rating, routes)
-            end_m = min(max(end_m, -MAX_CHAINAGE_M), MAX_CHAINAGE_M)
             was = stored_config(started.settings_json).route
             set_anew = lane_key(was) == lane == lane_key(config.route) and was != config.route
-            going_on = replace(route, start_m=end_m, rising=theirs.rising)
+            going_on = replace(route, rising=theirs.rising).starting_at(end_m)
             left.append((started.started_utc, route if set_anew else going_on))
     return max(reversed(left), key=lambda each: each[0])[1] if left else route
 
 
 def already_driven(route: Route, config: Config) -> Driven | None:
-    return driven_ahead(route, surveys_in(config.surveys), config.rating, _usable_routes(config))
+    surveys = config.surveys
+    return driven_ahead(route, surveys_in(surveys), config.rating, usable_list(surveys))

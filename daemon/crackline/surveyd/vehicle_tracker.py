@@ -4,19 +4,17 @@ import threading
 import time
 from bisect import bisect_left
 from collections import deque
-from contextlib import suppress
 
 import numpy as np
 
 from crackline.core.clock import Clock
-from crackline.core.errors import CracklineError
 from crackline.core.road import POST, Event, Fix, Stamp
 from crackline.gnss.odometer import STALE_S, Odometer
 from crackline.logger.client import OpenSurvey
 from crackline.messaging.logger_messages import EventOccurred
 from crackline.rating.chainage import Chainage, correct_chainage
-from crackline.routes.listed_lanes import UNLISTED, ListedLane, listed_as
-from crackline.routes.route_list import imported_list
+from crackline.routes.listed_lanes import ListedLane, listed_as
+from crackline.routes.route_list import usable_list
 from crackline.sources import Item, Missing, lines_in
 from crackline.sources.camera.line_placement import STRAY_M
 from crackline.survey.edits import in_words
@@ -29,9 +27,7 @@ DRIFT_WINDOW_M = 500.0
 
 
 def listed_lane_of(survey: OpenSurvey) -> ListedLane:
-    with suppress(CracklineError, OSError):  # A damaged route list must not stop a survey.
-        return listed_as(imported_list(survey.folder.parent), survey.started.route)
-    return UNLISTED
+    return listed_as(usable_list(survey.folder.parent), survey.started.route)
 
 
 def chainage_of(survey: OpenSurvey, rating: RatingSettings) -> Chainage:

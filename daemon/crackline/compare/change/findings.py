@@ -77,7 +77,7 @@ class ChangeFindings:
                 a.summary.simulated or b.summary.simulated
             ),
             f"{b.name} is dated before {a.name}. If that is right, give it first.": (
-                b.driven_utc[:10] < a.driven_utc[:10]
+                "" < b.driven_utc[:10] < a.driven_utc[:10]
             ),
             f"{say.distance(self.unchecked_m)} of the change could not be checked in both runs' "
             f"pictures{problem}. Some of it may be faint cracks that one run missed.": (
