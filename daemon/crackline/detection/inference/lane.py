@@ -29,7 +29,8 @@ FAINT_SHARE = 0.4  # Of the probability that counts. Fainter evidence only takes
 # The close view is the better judge of sharp imagery, so there the lane view must be sure.
 SHARP_FINEST_MM, SURE_CRACK = (1.05, 1.3), 0.8
 BESIDE_SEAL_MM = 130
-AREA_PEAK = 2  # Times the probability that counts. An area must reach this somewhere.
+PEAK_ODDS = 9  # Times the odds of the probability that counts. An area must reach this somewhere.
+SMOOTHING_CELLS: dict[AreaKind, int] = {"pattern": 5, "patch": 5, "cover": 3}
 SURFACE_CELLS = 17  # Along the road: about half a metre.
 OUTLINE_MM, STRAY_MM = 8, 12  # An outline's step, and how far it may stray to have few vertices.
 MIN_AREA_MM2: dict[AreaKind, float] = {
@@ -44,6 +45,20 @@ MIN_AREA_MM2: dict[AreaKind, float] = {
 
 def _contours(mask: Array) -> Sequence[Array]:
     return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def over_level(kind: AreaKind, plane: Array, level: float) -> Array:
+    """Return probabilities over the one that counts, so that they pass 1 only inside an area."""
+    if kind == "concrete":  # A lane is of one surface from side to side.
+        across = cv2.blur(plane.mean(axis=1, keepdims=True), (1, SURFACE_CELLS))
+        return np.repeat(across / level, plane.shape[1], axis=1)
+    over: Array = plane / level
+    if over.max() > 1:
+        over = cv2.blur(over, (SMOOTHING_CELLS.get(kind, 1),) * 2)
+        inside, peak = over > 1, PEAK_ODDS / (1 + (PEAK_ODDS - 1) * level)
+        areas_of: Array = cv2.connectedComponents(inside.view(np.uint8))[1]
+        over[inside & ~np.isin(areas_of, areas_of[over > peak])] = 1
+    return over
 
 
 @dataclass(frozen=True)
@@ -154,12 +169,4 @@ class LaneView:
 
     def _over_levels(self, areas: Array) -> dict[AreaKind, Array]:
         levels = zip(self._design.areas.items(), areas, strict=True)
-        over = {kind: plane / level for (kind, level), plane in levels if level}
-        if "concrete" in over:  # A lane is of one surface from side to side.
-            across = over["concrete"].mean(axis=1, keepdims=True)
-            over["concrete"][:] = cv2.blur(across, (1, SURFACE_CELLS))
-        for plane in (over[kind] for kind in over.keys() - {"concrete"}):
-            if (inside := plane > 1).any():
-                areas_of: Array = cv2.connectedComponents(inside.view(np.uint8))[1]
-                plane[inside & ~np.isin(areas_of, areas_of[plane > AREA_PEAK])] = 1
-        return over
+        return {kind: over_level(kind, plane, level) for (kind, level), plane in levels if level}
