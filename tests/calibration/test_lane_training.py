@@ -9,8 +9,8 @@ import onnxruntime
 import pytest
 
 from crackline.core.errors import CracklineError
-from crackline_calibration.training.lane import samples, sets
-from crackline_calibration.training.lane.scene import CLASSES, Crop, Scene, cut
+from crackline_calibration.training.lane import samples, sets, surfaces
+from crackline_calibration.training.lane.scene import CLASSES, CROP_PX, Crop, Scene, cut
 
 torch = pytest.importorskip("torch")
 
@@ -30,23 +30,36 @@ def test_labels_stay_on_their_pixels_however_a_crop_is_cut(scene):
     for seed in range(20):
         crop = cut(np.random.default_rng(seed), scene)
         labelled = (crop.truth["crack"] > 127) & (crop.weight["crack"] > 0)
-        halved = crop.grey.reshape(160, 2, 160, 2).mean(axis=(1, 3))
+        halved = crop.grey.reshape(CROP_PX // 2, 2, -1, 2).mean(axis=(1, 3))
         under_labels.extend(halved[labelled])
     assert np.quantile(under_labels, 0.9) < 70
 
 
-@pytest.mark.parametrize("drawing", [each for each, _ in samples.DISTRESS + samples.OVERLAYS])
+DRAWINGS = [each for each, _ in samples.DISTRESS + samples.OVERLAYS]
+
+
+@pytest.mark.parametrize("drawing", [each for each in DRAWINGS if each is not surfaces.add_gutter])
 def test_a_drawing_shows_and_only_distress_is_labelled(drawing):
     shown = labelled = False
     for seed in range(6):
-        crop = Crop(np.full((320, 320), 100, np.float32))
-        crop.truth["concrete"][:] = 255
+        crop = Crop(np.full((CROP_PX, CROP_PX), 100, np.float32))
+        crop.truth["concrete"][:] = 255 * (seed % 2)
         drawing(np.random.default_rng(seed), crop)
         assert np.isfinite(crop.grey).all()
         shown |= np.ptp(crop.grey) > 2
         labelled |= any(crop.truth[name].any() for name in CLASSES if name != "concrete")
     assert shown
     assert labelled == drawing.__module__.endswith("distress")
+
+
+def test_a_gutter_is_verge_and_hides_the_distress_under_it():
+    crop = Crop(np.full((CROP_PX, CROP_PX), 100, np.float32))
+    crop.truth["pattern"][:] = 255
+    surfaces.add_gutter(np.random.default_rng(0), crop)
+    verge = crop.truth["verge"] > 0
+    assert verge[:, -1].all()
+    assert not verge[:, :70].any()
+    assert np.array_equal(crop.truth["pattern"] == 0, verge)
 
 
 def test_a_mask_with_holes_is_redrawn_from_its_polygons():
@@ -72,7 +85,7 @@ def test_a_missing_set_is_named(tmp_path, name):
 
 def test_a_broken_run_ends_as_a_whole_one_does_and_exports(scene, tmp_path, monkeypatch):
     monkeypatch.setattr("crackline_calibration.training.descent.CHECKPOINT_STEPS", 1)
-    monkeypatch.setattr(fit, "BATCH", 4)
+    monkeypatch.setattr(fit, "MIN_UNSETTLED_STEPS", 1)
     road, told = [(1.0, [scene])], []
 
     def break_off(done):

@@ -14,7 +14,9 @@ from crackline_calibration.training.lane.strokes import (
     across,
     blurred,
     cloud,
+    heading,
     log_uniform,
+    pieces,
     ramp,
     rectangle,
     roughened,
@@ -40,15 +42,15 @@ def _is_concrete(crop: Crop) -> bool:
 
 
 def add_clean_crack(rng: Generator, crop: Crop) -> None:
-    """A dark crack of 2 to 44 mm, which is straight only in asphalt, where no joint could be."""
-    width_px = log_uniform(rng, 0.5, 11) if rng.random() < 0.65 else rng.uniform(6, 11.5)
+    """A crack of 2 to 44 mm, which is straight only in asphalt, where no joint could be."""
+    width_px = log_uniform(rng, 0.5, 11) if rng.random() < 0.6 else rng.uniform(6, 11)
     straight = rng.random() < 0.35 and not _is_concrete(crop)
     path = wander(rng, 0 if straight else rng.uniform(0.3, 0.9), width_px * rng.uniform(0.1, 0.5))
     inside = stroke([path], width_px)
-    if width_px > 2 and rng.random() < (0.3 if crop.simulated else 0.8):
+    if width_px > 2 and rng.random() < (0.3 if crop.simulated else 0.55):
         inside = roughened(rng, inside, width_px * rng.uniform(0.08, 0.22), 5)
     floor = crop.grey if rng.random() < 0.6 else _level(crop)
-    crop.overlay(floor * rng.uniform(0.08, 0.45), inside)
+    crop.overlay(floor * rng.uniform(0.08, 0.66 if width_px > 2 else 0.45), inside)
     crop.mark("crack", [path])
 
 
@@ -93,6 +95,18 @@ def add_pattern(rng: Generator, crop: Crop) -> None:
     crop.mark("pattern", [cv2.convexHull(ends.reshape(-1, 2).astype(np.float32))[:, 0]])
 
 
+def add_crazing(rng: Generator, crop: Crop) -> None:
+    """Pieces of 18 to 60 mm, whose cracks are too close to trace. Coarse road would hide them."""
+    if _contrast(crop) < 0.17:
+        inside = rectangle(rng, rng.uniform(120, 700), rng.uniform(200, 900))
+        inside = roughened(rng, inside, rng.uniform(0, 10), 25)
+        edges = pieces(rng, 4.3 + log_uniform(rng, 0.4, 11))[0]
+        crop.grey *= 1 - rng.uniform(0.5, 0.8) * blurred(edges, 0.35) * inside
+        crazed = inside[::LABEL_STRIDE, ::LABEL_STRIDE] > 0.5
+        crop.weight["crack"][crazed] = 0
+        crop.truth["pattern"][crazed] = crop.weight["pattern"][crazed] = 255
+
+
 def _sealant_grey(
     rng: Generator, crop: Crop, inside: Array, width_px: float
 ) -> tuple[Array, Array]:
@@ -101,7 +115,7 @@ def _sealant_grey(
     texture = crop.grey - level
     if kind < 0.52:
         # A narrow band that is quite black could not be told from a wide crack.
-        tone = rng.uniform(0.15 if width_px > 12 else 0.45, 0.82) * (
+        tone = rng.uniform(0.08 if width_px > 12 else 0.45, 0.82) * (
             1 + rng.uniform(0, 0.1) * cloud(rng, 45)
         )
         glints = np.maximum(cloud(rng, 2) - 2, 0) * rng.uniform(0, 1) * (rng.random() < 0.4)
@@ -117,18 +131,26 @@ def _sealant_grey(
 
 def add_sealant(rng: Generator, crop: Crop) -> None:
     """Bands of 20 to 100 mm. A hand lays them, so they curve smoothly."""
-    width_px = rng.uniform(14 if crop.simulated or rng.random() < 0.3 else 5, 25)
+    width_px = rng.uniform(12 if crop.simulated or rng.random() < 0.5 else 5, 25)
     paths = [
         wander(rng, rng.uniform(0.15 if width_px > 12 else 0.5, 1.5), rng.uniform(8, 24))
         for _ in range(rng.choice([1, 1, 1, 2, 3]))
     ]
     inside = stroke(paths, width_px)
-    inside = roughened(rng, inside, width_px * rng.uniform(0, 0.09), rng.uniform(14, 45))
+    if width_px > 12:
+        inside = roughened(rng, inside, width_px * rng.uniform(0, 0.09), rng.uniform(14, 45))
+    else:  # Only its swelling and its soft edges tell a narrow band from an open crack.
+        inside = ramp(2 * (blurred(inside, width_px / 2) * (1 + 0.3 * cloud(rng, 14)) - 0.45))
     grey, left = _sealant_grey(rng, crop, inside, width_px)
     crop.truth["crack"][inside[::LABEL_STRIDE, ::LABEL_STRIDE] > 0.5] = 0
-    crop.grey += (grey - crop.grey) * left
+    road, crop.grey = crop.grey, crop.grey + (grey - crop.grey) * left
     if rng.random() < 0.25:  # The squeegee leaves a ridge along each edge.
         crop.grey *= 1 - rng.uniform(0.1, 0.35) * (inside - cv2.erode(inside, np.ones((3, 3))))
+    if width_px > 12 and rng.random() < 0.2:  # Tyres wear it through along its middle.
+        worn = stroke(paths, width_px * rng.uniform(0.2, 0.5)) * ramp(
+            cloud(rng, 3) + cloud(rng, 25)
+        )
+        crop.grey += (road - crop.grey) * worn * rng.uniform(0.3, 0.8)
     if width_px > 10 and rng.random() < 0.15:  # It has opened again, and still counts once.
         split = stroke([paths[0] + rng.normal(0, 0.8, paths[0].shape)], rng.uniform(0.6, 1.5))
         crop.grey *= 1 - rng.uniform(0.3, 0.7) * split
@@ -145,29 +167,44 @@ def add_joint(rng: Generator, crop: Crop) -> None:
 
 
 def add_patch(rng: Generator, crop: Crop, other: Array) -> None:
-    """A repair, which unlike a shadow has the texture of some `other` road."""
-    inside = rectangle(rng, rng.uniform(80, 350), rng.uniform(100, 450))
-    if rng.random() < 0.5:
-        inside = roughened(rng, ramp(20 * (cv2.blur(inside, (41, 41)) - 0.5)), 5, 45)
+    """A repair, which unlike a shadow has the texture of some `other` road, or a seam."""
+    inside = rectangle(rng, rng.uniform(80, 400), rng.uniform(100, 550))
+    if rng.random() < 0.55:
+        rounded = cv2.blur(inside, (int(rng.integers(30, 120)),) * 2)
+        inside = roughened(rng, ramp(40 * (rounded - 0.5)), rng.uniform(2, 14), 80)
     inside = roughened(rng, inside, rng.uniform(0, 1.5), 5)
     texture = other / (cv2.blur(other, (25, 25)) + 1)
-    tone = rng.uniform(0.35, 0.8) if rng.random() < 0.85 else rng.uniform(1.2, 1.5)
-    crop.overlay(cv2.blur(crop.grey, (75, 75)) * tone * texture, inside, "patch")
-    if rng.random() < 0.4:
+    grain = rng.uniform(0.35, 0.75) if rng.random() < 0.7 else 1  # A repair's mix is mostly finer.
+    tone = rng.uniform(0.3, 0.92) if rng.random() < 0.8 else rng.uniform(0.92, 1.5)
+    level = cv2.resize(cv2.blur(crop.grey[::4, ::4], (35, 35)), (CROP_PX, CROP_PX)) * tone
+    level *= 1 + rng.uniform(0, 0.06) * cloud(rng, 45)
+    crop.overlay(level * (1 + grain * (texture - 1)), inside, "patch")
+    if rng.random() < 0.4 or 0.85 < tone < 1.2 or grain == 1:
         seam = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, np.ones((2, 2)))
-        crop.grey *= 1 - rng.uniform(0.2, 0.6) * seam
+        crop.grey *= 1 - rng.uniform(0.2, 0.6) * seam * ramp(0.5 + 0.5 * cloud(rng, 25))
+
+
+def _tread(rng: Generator, right: Array, down: Array, out: Array) -> Array:
+    """Return a wave of rings, spokes, bars or studs, from the offsets to a cover's middle."""
+    pitch, kind, angle = 2 * np.pi / rng.uniform(5, 18), rng.integers(5), heading(rng)
+    if kind < 2:
+        spokes = np.cos(np.arctan2(down, right) * int(rng.integers(6, 30))) if kind else 1
+        return np.asarray(np.cos(out * pitch) * spokes)
+    cos, sin = pitch * float(np.cos(angle)), pitch * float(np.sin(angle))
+    bars = np.cos(right * cos + down * sin)
+    return np.asarray(bars if kind == 2 else bars * np.cos(down * cos - right * sin))
 
 
 def add_cover(rng: Generator, crop: Crop) -> None:
     """A round or square casting, with a tread, and a gap between it and its frame."""
-    radius_px, (x, y) = rng.uniform(45, 100), rng.uniform(0.15, 0.85, 2) * CROP_PX
-    right, down = np.abs(X - float(x)), np.abs(Y - float(y))
-    round_one = rng.random() < 0.6
-    out = np.hypot(right, down) if round_one else np.maximum(right, down * rng.uniform(0.8, 1.3))
-    pitch = 2 * np.pi / rng.uniform(6, 18)
-    treads = [np.cos(right * pitch) * np.cos(down * pitch), np.cos(right * pitch) + 0 * down]
-    tread = [*treads, np.cos(out * pitch)][rng.integers(3)]
-    grey = 1 + rng.uniform(0.1, 0.4) * np.clip(3 * tread, -1, 1) * (out < 0.8 * radius_px)
+    radius_px, (x, y) = rng.uniform(20, 115), rng.uniform(0.05, 0.95, 2) * CROP_PX
+    right, down = X - float(x), Y - float(y)
+    if rng.random() < 0.7:
+        out = np.hypot(right, down * rng.uniform(0.92, 1.08))
+    else:
+        out = np.maximum(np.abs(right), np.abs(down) * rng.uniform(0.8, 1.3))
+    tread = _tread(rng, right, down, out) * (out < 0.8 * radius_px)
+    grey = 1 + rng.uniform(0.05, 0.4) * np.clip(3 * tread, -1, 1)
     grey += 0.06 * cloud(rng, 1) + 0.08 * cloud(rng, 25)
     for share in (1, rng.uniform(0.8, 0.92)):
         grey *= 1 - rng.uniform(0.2, 0.8) * ramp(rng.uniform(0.5, 2) - abs(out - share * radius_px))

@@ -16,12 +16,15 @@ from crackline_calibration.training.lane.samples import draw
 from crackline_calibration.training.lane.scene import Sets
 from crackline_kernels.array import Array
 
-BATCH, NEW_CROPS = 8, 3  # Drawing a crop costs as much as learning from it, so each is used again.
-POOL_CROPS = 600
+BATCH, NEW_CROPS = 4, 2  # Drawing a crop costs as much as learning from it, so each is used again.
+POOL_CROPS = 400
 LINE_IMPORTANCE = torch.tensor([2.5, 1.0])
 AREA_IMPORTANCE = torch.tensor([0.4, 0.6, 0.4, 0.25, 0.2, 0.35])
 JOINT_IMPORTANCE = torch.tensor([0.3])
 TOP_RATE, COOLING_SHARE, TUNING_RATE_SHARE = 0.008, 0.5, 0.15
+# Of the steps, at the end. They normalise as detection does, because the statistics of so small a
+# batch give away what is in it, above all concrete.
+SETTLING_SHARE, MIN_UNSETTLED_STEPS = 0.2, 100
 
 
 def _loss(logits: Tensor, labels: Tensor, rarity: float, miss_cost: float) -> Tensor:
@@ -63,7 +66,7 @@ def fit(
 ) -> LaneNetwork:
     """Train a new network, or gently tune `start`, carrying on from its checkpoint."""
     torch.manual_seed(0)
-    network = (start or LaneNetwork()).train()
+    network = start or LaneNetwork()
     descent = Descent(network, heads=("lines.weight", "areas.weight", "joints.weight"))
     gentleness = TUNING_RATE_SHARE if start else 1
     pool: dict[int, tuple[Array, ...]] = {}
@@ -78,6 +81,7 @@ def fit(
             rng, [pool[number] for number in numbers]
         )
         inputs = normalised(grey)
+        network.train(step <= max((1 - SETTLING_SHARE) * steps, MIN_UNSETTLED_STEPS))
         _pad(network, "reflect" if step % 3 else "zeros")
         with quick_precision():
             lines, areas, joints = network(*inputs)

@@ -40,8 +40,8 @@ def add_shadow(rng: Generator, crop: Crop) -> None:
     crop.grey *= 1 - rng.uniform(0.15, 0.65) * ramp(edge / softness_px)
 
 
-def add_kerb(rng: Generator, crop: Crop) -> None:
-    """A straight, pale strip, such as a gutter or a wheel path's dust, which is not sealant."""
+def add_dust(rng: Generator, crop: Crop) -> None:
+    """A straight, pale strip, such as the dust beside a wheel path, which is not sealant."""
     inside = rng.uniform(8, 40) - np.abs(across(rng)) + rng.uniform(0, 2) * cloud(rng, 14)
     strip = ramp(inside / rng.uniform(1, 5))
     crop.grey *= 1 + strip * (rng.uniform(0.1, 0.45) + 0.06 * cloud(rng, rng.uniform(5, 45)))
@@ -95,7 +95,7 @@ def add_streaks(rng: Generator, crop: Crop) -> None:
 
 def add_flicker(rng: Generator, crop: Crop) -> None:
     """A lamp that ripples or pulses, or an exposure that steps."""
-    period_px, kind = log_uniform(rng, 2.5, 90), rng.random()
+    period_px, kind = log_uniform(rng, 2.5, rng.choice([20, 90])), rng.random()
     phase = (Y / period_px + rng.random()) % 1
     if kind < 0.45:
         crop.grey *= 1 + rng.uniform(0.05, 0.35) * np.sin(2 * np.pi * phase)
@@ -127,6 +127,8 @@ def photograph(rng: Generator, grey: Array) -> Array:
         grey = cv2.GaussianBlur(grey, (7, 7), rng.uniform(0.3, 1.3), sigmaY=rng.uniform(0.3, 1.3))
     elif rng.random() < 0.2:
         grey = np.maximum(grey + rng.uniform(0.3, 1.2) * (grey - blurred(grey, 1)), 0)
+    if rng.random() < 0.06:  # Haze, which must not make asphalt pass for smooth concrete.
+        grey = grey + rng.uniform(0.4, 0.75) * (float(grey.mean()) - grey)
     if rng.random() < 0.25:  # Coarser stones.
         grey *= 1 + rng.uniform(0.01, 0.07) * cloud(rng, rng.uniform(1, 4))
     if rng.random() < 0.15:  # Stones that glint.

@@ -26,7 +26,7 @@ from crackline_kernels.array import Array
 
 TUNING_STEPS = 2000
 NEW_LEVEL = 0.5
-NEVER_DRAWN = {"joint", "verge", "concrete"}
+NEED_LABELS = {"joint", "verge", "concrete"}  # Drawings alone teach too little of these.
 LONGEST_SCENE_PX = 2048
 
 
@@ -100,11 +100,11 @@ class LaneTraining:
         return repr((checksum, [entry.share for entry in sets]))
 
     def _levels(self) -> dict[str, float | None]:
-        """A class that the network has never been shown is not assessed."""
+        """A class that the network has not been taught is not assessed."""
         design = self._base.lane
         was: dict[str, float | None] = dict([*design.lines.items(), *design.areas.items()])
         if not self._start:
-            was = {name: None if name in NEVER_DRAWN else NEW_LEVEL for name in CLASSES}
+            was = {name: None if name in NEED_LABELS else NEW_LEVEL for name in CLASSES}
         return was | {name: was[name] or NEW_LEVEL for name in CLASSES if name in self._labelled}
 
     def train(self, folder: Path, advance: Advance) -> None:

@@ -1,6 +1,7 @@
 """The sets that the lane network learns from, and the run that makes its weights."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from crackline.core.progress import Advance
@@ -14,21 +15,22 @@ from crackline_calibration.training.lane.sets import (
     simulated,
 )
 
-STEPS = 19_000
+STEPS = 24_000
 CHECKPOINT = "lane.checkpoint"
 
 
-def _repaired_streets(data: Path) -> list[Scene]:
-    streets = outlined(data, "train/dsps22", 4)
-    return [scene for scene in streets if {"sealed", "patch", "cover"} & scene.outlines.keys()]
+def _streets_with(label: str, data: Path) -> list[Scene]:
+    return [scene for scene in outlined(data, "train/dsps22", 4) if label in scene.outlines]
 
 
 _UNLABELLED = ("pattern", "marking", "sealed", "concrete")
 # Each set's weight among those chosen, and how it is read from the folder of `train` and `look`.
 # Mask sets are read at the scale at which their cracks are plain, which need not be the true one.
 SETS: dict[str, tuple[float, Callable[[Path], list[Scene]]]] = {
-    "dsps22": (0.28, lambda data: outlined(data, "train/dsps22", 4)),
-    "dsps22-repairs": (0.19, _repaired_streets),
+    "dsps22": (0.29, lambda data: outlined(data, "train/dsps22", 4)),
+    "dsps22-sealed": (0.05, partial(_streets_with, "sealed")),
+    "dsps22-patches": (0.08, partial(_streets_with, "patch")),
+    "dsps22-covers": (0.05, partial(_streets_with, "cover")),
     "vans": (0.14, lambda data: outlined(data, "train/vans", 1)),
     "nha12d-asphalt": (0.05, lambda data: outlined(data, "train/nha12d/images/APVD", 2)),
     "nha12d-concrete": (0.075, lambda data: outlined(data, "train/nha12d/images/CPVD", 2)),

@@ -13,7 +13,7 @@ from crackline_kernels.array import Array
 X = np.arange(CROP_PX, dtype=np.float32)
 Y = X[:, None]
 GRAINS_PX = np.array([1, 2, 3, 5, 8, 14, 25, 45, 80, 150])
-_BANK_PX = 1536
+_BANK_PX, _PIECE_PX = 2304, 20
 
 
 @cache
@@ -28,6 +28,26 @@ def cloud(rng: Generator, grain_px: float) -> Array:
     top, left = rng.integers(_BANK_PX - CROP_PX, size=2)
     bank = _bank(int(GRAINS_PX[np.abs(GRAINS_PX - grain_px).argmin()]))
     return bank[top : top + CROP_PX, left : left + CROP_PX]
+
+
+@cache
+def _pieces() -> Array:
+    rng = np.random.default_rng(0)
+    seeds = (rng.random((_BANK_PX, _BANK_PX)) > 1 / _PIECE_PX**2).view(np.uint8)
+    piece = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[
+        1
+    ]
+    edges = (piece != np.roll(piece, 1, 0)) | (piece != np.roll(piece, 1, 1))
+    tones = rng.standard_normal(piece.max() + 1, np.float32)[piece]
+    return np.dstack([cv2.dilate(edges.astype(np.float32), np.ones((2, 2))), tones])
+
+
+def pieces(rng: Generator, piece_px: float) -> tuple[Array, ...]:
+    """Return the fine lines between pieces of 4.2 px or more, and a random tone for each piece."""
+    side = round(CROP_PX * _PIECE_PX / piece_px)
+    top, left = rng.integers(_BANK_PX - side, size=2)
+    part = _pieces()[top : top + side, left : left + side]
+    return tuple(cv2.split(cv2.resize(part, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA)))
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
