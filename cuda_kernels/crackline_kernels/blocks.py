@@ -143,7 +143,7 @@ def cut_windows(
     """
     if windows.shape[3] < LANES:
         raise ValueError(f"a window must be at least {LANES} px wide")
-    _cut(canvas, contrast, origins, step, darkest, 0, windows)
+    _cut(np.ascontiguousarray(canvas), contrast, origins, step, darkest, 0, windows)
 
 
 def dark_plane(canvas: Array, contrast: Array, rim: int, image: Array) -> None:

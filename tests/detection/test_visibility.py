@@ -6,11 +6,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from crackline.cabin.focus import MIN_SHARPNESS, sharpness
 from crackline.core.optics import FlatField, Scale
 from crackline.core.road import Frame, Gap, UnseenArea
 from crackline.detection.backend import choose_backend
 from crackline.detection.settings import DetectionSettings
-from crackline.detection.visibility.sharpness import MIN_SHARPNESS, sharpness
 from support.helpers import detector, frames_of, inspect, length_mm, sound_road, with_crack
 
 NOISE = np.random.default_rng(0).normal(0, 1, (800, 800))

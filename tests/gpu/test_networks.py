@@ -17,6 +17,7 @@ from crackline.detection.inference.fixed_point import fixed_point_network
 from crackline.detection.inference.models import SHIPPED, model_path
 from crackline.detection.inference.networks import OnnxNetwork
 from crackline.detection.inference.selection import neighbours
+from crackline.detection.inference.weights import Weights
 from crackline.simulation import SimulatedRoad
 from crackline_kernels.cpu import CpuDevice
 from crackline_kernels.cuda import CudaDevice
@@ -84,6 +85,17 @@ def test_a_network_with_smaller_or_larger_features_is_as_exact(tmp_path, factor)
     selector = fixed_point_network("selector", tmp_path / "scaled.onnx", CpuDevice())
     plane = inputs("selector", 5, 7)
     assert_alike(*selector.run(*plane), *OnnxNetwork(path, CpuDevice()).run(*plane))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rounded_weights_cannot_overflow_a_pair_and_keep_each_channels_sum(seed):
+    rng = np.random.default_rng(seed)
+    factors = rng.normal(seed % 3 - 1, rng.choice([1e-9, 0.01, 1]), (16, 3, 3, 8))
+    whole, steps = Weights(factors, np.zeros(16), 1, 1, 1).rounded(1e-6)
+    assert np.abs(whole).max() <= 127
+    assert 255 * np.abs(whole.reshape(16, -1, 2).sum(axis=2)).max() < 2**15
+    errors = whole.reshape(factors.shape) - factors / steps[:, None, None, None]
+    assert np.abs(errors.sum(axis=(1, 2))).max() <= 1
 
 
 @pytest.mark.parametrize("features", ["+avx2", ""])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crackline.cabin.blind_spots import BlindSpot
-from crackline.detection.visibility.sharpness import MIN_SHARPNESS
+from crackline.cabin.focus import MIN_SHARPNESS
 from crackline.messaging.feed import Alert, Fitness
 
 STALLED_S = 2.5

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from crackline.cabin.alerts import DARK_BELOW_GREY, SATURATED_ABOVE_SHARE
+from crackline.cabin.focus import MIN_SHARPNESS, sharpness
 from crackline.cabin.outlines import jpeg_of
 from crackline.core.optics import Scale
-from crackline.detection.visibility.sharpness import MIN_SHARPNESS, sharpness
 from crackline.messaging.feed import SetUpPicture
 from crackline_kernels.array import Array
 

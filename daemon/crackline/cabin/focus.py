@@ -1,4 +1,7 @@
-"""A figure to focus the lens by, from how the pavement's grey changes across the line."""
+"""A figure to focus the lens by, from how the pavement's grey changes across the line.
+
+Detection's finest visible crack cannot serve, as it follows the light as much as a slight blur.
+"""
 
 import numpy as np
 
