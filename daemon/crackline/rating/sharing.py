@@ -14,8 +14,7 @@ from crackline.survey.database import is_held_still, reading
 
 _Item, _Result = TypeVar("_Item"), TypeVar("_Result")
 MIN_CHUNKS = 8  # With fewer, starting the helpers takes as long as they save.
-# What takes long to read, in an order that gives two helpers equal shares.
-_SLOW = ("lane", "summary", "locator", "timetable", "unassessed")
+_SLOW_TO_READ = (("summary", "unassessed"), ("locator", "timetable"))
 
 
 def is_shared(*lanes: RatedLane) -> bool:
@@ -44,12 +43,18 @@ def reopening(work: Callable[[_Item], _Result], *lanes: RatedLane) -> Callable[[
 def read_ahead(runs: Sequence[Run]) -> None:
     """Read side by side what would otherwise be read in turn, as each is first needed."""
     keep_freed_memory()
-    if is_shared(*runs):
-        wanted = [(run, name) for name in _SLOW for run in runs if name not in vars(run)]
-        read = reopening(lambda each: getattr(*each), *runs)
-        with mapped(read, wanted, True) as values:
-            for (run, name), value in zip(wanted, values, strict=True):
-                setattr(run, name, value)
+    if not is_shared(*runs):
+        return
+
+    def read(names: tuple[str, ...]) -> list[dict[str, object]]:
+        return [{name: getattr(run, name) for name in names} for run in runs]
+
+    with mapped(reopening(read, *runs), _SLOW_TO_READ, forked=True) as results:
+        for run in runs:
+            _ = run.lane  # Here, so that later helpers find Numba loaded.
+        for values in results:
+            for run, own in zip(runs, values, strict=True):
+                vars(run).update(own)
 
 
 def in_order(
