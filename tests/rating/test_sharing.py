@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import signal
 import sqlite3
@@ -11,6 +12,7 @@ import cv2
 import numpy as np
 import psutil
 import pytest
+import shapely
 from scipy.sparse import coo_array, csgraph
 
 from big_survey import write_big_survey
@@ -18,6 +20,7 @@ from crackline.compare.comparison import compare
 from crackline.core.errors import CracklineError
 from crackline.core.helpers import mapped
 from crackline.export.layers import Layer
+from crackline.export.shapes import Shapes
 from crackline.export.writers import Writer, as_text
 from crackline.gnss.odometer import WGS84
 from crackline.rating import sharing
@@ -111,6 +114,19 @@ def test_places_on_a_long_leg_are_within_a_millimetre_of_the_geodesic(start):
     latitude, longitude = track.locate(along_m, 0 * along_m, 0, 0).T[:2]
     assert WGS84.inv(east, north, longitude, latitude)[2].max() < 0.001
     assert np.abs(longitude).max() <= 180
+
+
+def test_lines_are_encoded_as_shapely_encodes_them():
+    degrees = np.random.default_rng(0).uniform(-1, 1, (40, 2)) ** 5 * 180
+    degrees[:3] = (-180, 0), (100, -0.5), (10, 99.999999999)
+    line = np.arange(40) // 4
+    parts = shapely.linestrings(degrees.round(8) + 0.0, indices=line)
+    whole = np.full(7, None)
+    shapely.multilinestrings(parts, indices=np.arange(10) // 3 * 2, out=whole)
+    ours, theirs = Shapes.of_lines(degrees, line, line // 3 * 2, 7), Shapes.of(whole)
+    assert ours.wkb.tolist() == theirs.wkb.tolist()
+    for one, other in zip(ours.geojson, theirs.geojson, strict=True):
+        assert json.loads(one or "null") == json.loads(other or "null")
 
 
 def test_csv_is_as_the_standard_library_writes_it(tmp_path):

@@ -55,10 +55,10 @@ class Signature:
 
     def detail(self, coarsening: int) -> Array:
         """Return what changes within a few metres, with no one crack outweighing the rest."""
-        starts = np.arange(0, len(self.length_mm), coarsening)
-        level = np.sqrt(np.add.reduceat(self.length_mm, starts))
-        fine, broad = (cv2.GaussianBlur(level, (1, 0), 0, sigmaY=bins) for bins in (1.5, 15))
-        return np.asarray(fine - broad)
+        bands = np.pad(self.length_mm.T, ((0, 0), (0, -len(self.length_mm) % coarsening)))
+        level = np.sqrt(np.sum([bands[:, n::coarsening] for n in range(coarsening)], axis=0))
+        fine, broad = (cv2.GaussianBlur(level, (0, 1), bins) for bins in (1.5, 15))
+        return np.ascontiguousarray((fine - broad).T)
 
 
 def _window_bins(bins: int) -> int:

@@ -2,10 +2,11 @@
 
 import gc
 import os
+import pickle
 import signal
+import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from multiprocessing.connection import Connection, Pipe
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -29,7 +30,24 @@ def keep_freed_memory() -> None:
     np.empty(30_000_000, np.uint8)
 
 
-def _serve(connection: Connection, work: Callable[[Any], object]) -> None:
+class _Connection:
+    """Large arrays go straight to the socket and back, with no copy on the way."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self._end, self._file = end, end.makefile("rb")
+        self.close = self._file.close
+
+    def write(self, data: bytes | pickle.PickleBuffer) -> None:
+        self._end.sendall(pickle.PickleBuffer(data).raw())
+
+    def send(self, value: object) -> None:
+        pickle.dump(value, self, pickle.HIGHEST_PROTOCOL)
+
+    def recv(self) -> Any:
+        return pickle.load(self._file)
+
+
+def _serve(connection: _Connection, work: Callable[[Any], object]) -> None:
     gc.freeze()  # What the owner has open must not be closed from here.
     while True:
         item = connection.recv()
@@ -45,7 +63,7 @@ def _serve(connection: Connection, work: Callable[[Any], object]) -> None:
 class Helper(Generic[_Item, _Result]):
     """Does `work` on one item at a time. Without a connection, it does so in this process."""
 
-    def __init__(self, work: Callable[[_Item], _Result], connection: Connection | None) -> None:
+    def __init__(self, work: Callable[[_Item], _Result], connection: _Connection | None) -> None:
         self._work, self._connection = work, connection
 
     def submit(self, item: _Item) -> None:
@@ -69,7 +87,7 @@ class Helper(Generic[_Item, _Result]):
 def _naming_loss() -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError) as error:
+    except (EOFError, OSError, pickle.UnpicklingError) as error:
         raise CracklineError("a helper process was killed; did the memory run out?") from error
 
 
@@ -79,14 +97,14 @@ def helper(work: Callable[[_Item], _Result], forked: bool) -> Iterator[Helper[_I
     if not forked:
         yield Helper(work, None)
         return
-    ours, theirs = Pipe()
+    ours, theirs = socket.socketpair()
     with ours, ExitStack() as stack:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         try:
             if not (pid := os.fork()):
                 try:
                     ours.close()
-                    _serve(theirs, work)
+                    _serve(_Connection(theirs), work)
                 finally:
                     os._exit(0)
             stack.callback(os.waitpid, pid, 0)
@@ -94,7 +112,7 @@ def helper(work: Callable[[_Item], _Result], forked: bool) -> Iterator[Helper[_I
         finally:
             theirs.close()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield Helper(work, ours)
+        yield Helper(work, stack.enter_context(closing(_Connection(ours))))
 
 
 @contextmanager

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import compress
+from operator import add
 
 import numpy as np
 import shapely
 
 from crackline.core.arrays import changes, spread, within
 from crackline.core.road import AREA_KINDS, FEATURE_KINDS, UNSEEN_CAUSES
+from crackline.export.shapes import Shapes
 from crackline.export.source_images import SourceImages
 from crackline.export.units import DEGREE_DECIMALS, Table
 from crackline.rating.coverage import EXCLUDED, GAP, ON_CONCRETE, PENDING, RATED
@@ -35,18 +38,18 @@ _OF_A_FEATURE = {"crack_id": "feature_id", "lane_crack_m": "in_lane_m"}
 
 @dataclass(frozen=True)
 class Layer:
-    """A metric table. In `geometry`, None is a row without a position."""
+    """A metric table."""
 
     name: str
     table: Table
-    geometry: Array | None = None
+    geometry: Shapes | None = None
     geometry_type: str = "MultiLineString"
 
     @classmethod
     def joined(cls, parts: Sequence["Layer"]) -> "Layer":
         """The parts are of one layer, which has geometry."""
         table = {name: np.ma.concatenate([p.table[name] for p in parts]) for name in parts[0].table}
-        geometry = np.concatenate([part.geometry for part in parts])
+        geometry = reduce(add, (part.geometry for part in parts if part.geometry is not None))
         return replace(parts[0], table=table, geometry=geometry)
 
 
@@ -95,17 +98,13 @@ class Layers:
         at, if_on_route = self._run.chainage.at, np.where(self._off_route(start_mm), np.nan, 1)
         return {"start_m": at(start_mm) * if_on_route, "end_m": at(end_mm) * if_on_route}
 
-    def _lines(self, x_mm: Array, y_mm: Array, line: Array, row: Array, rows: int) -> Array:
+    def _lines(self, x_mm: Array, y_mm: Array, line: Array, row: Array, rows: int) -> Shapes:
         """Return each row's lines, from their vertices, less the parts that have no position."""
-        located, geometry = self._run.locate(y_mm, x_mm).round(DEGREE_DECIMALS), np.full(rows, None)
-        known = np.isfinite(located[:, 0])
-        part = np.cumsum(changes(line, known))
+        latitude, longitude = self._run.locate(y_mm, x_mm).T[:2]
+        part = np.cumsum(changes(line, known := np.isfinite(latitude)))
         kept = known & (np.bincount(part)[part] > 1)
-        if kept.any():
-            begins = changes(part[kept])
-            parts = shapely.linestrings(located[kept, 1::-1], indices=np.cumsum(begins) - 1)
-            shapely.multilinestrings(np.asarray(parts), indices=row[kept][begins], out=geometry)
-        return geometry
+        degrees = np.column_stack([longitude[kept], latitude[kept]])
+        return Shapes.of_lines(degrees, part[kept], row[kept], rows)
 
     def along_road(self, name: str, table: Table, start_mm: Array, end_mm: Array) -> Layer:
         parts = np.ceil((end_mm - start_mm) / CENTRELINE_EVERY_MM).astype(int).clip(1)
@@ -178,7 +177,7 @@ class Layers:
             "survey": named(tuple(run.name for run in self._run.runs), source),
             **self.where(start_mm, centre.real),
         }
-        return Layer("areas", table, self._polygons(areas.shape), "MultiPolygon")
+        return Layer("areas", table, Shapes.of(self._polygons(areas.shape)), "MultiPolygon")
 
     def sections(self, sums: Sums, edges_mm: Array, first_id: int) -> Layer:
         indices, road_m = Indices.of(sums, self._run.settings), sums.road_m.T
@@ -271,7 +270,7 @@ class Layers:
         table["utc"][keyed] = run.timetable.utc_of(times_ns[keyed])
         points = np.asarray(shapely.points(table["longitude"], table["latitude"]))
         points[np.isnan(table["latitude"])] = None
-        return Layer("events", table, points, "Point")
+        return Layer("events", table, Shapes.of(points), "Point")
 
     def stretches(self) -> Layer:
         run, stretches = self._run, self._run.stretches

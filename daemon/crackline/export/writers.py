@@ -14,10 +14,10 @@ import msgspec
 import nanoarrow
 import numpy as np
 import pyogrio
-import shapely
 
 from crackline.core.errors import CracklineError
 from crackline.export.layers import Layer
+from crackline.export.shapes import Shapes
 from crackline.export.styles import STYLES_TABLE, styles_table
 from crackline.export.units import Table, converted
 from crackline_kernels.array import Array
@@ -84,10 +84,10 @@ class _Feature(msgspec.Struct, tag="Feature", gc=False):
     geometry: msgspec.Raw
 
 
-def _features(table: Table, geometry: Array) -> bytes:
+def _features(table: Table, geometry: Shapes) -> bytes:
     properties = msgspec.defstruct("Properties", list(table), gc=False)
     rows = map(properties, *(values.tolist() for values in table.values()))
-    shapes = (msgspec.Raw(shape or "null") for shape in shapely.to_geojson(geometry))
+    shapes = (msgspec.Raw(shape or "null") for shape in geometry.geojson)
     return b",\n".join(map(msgspec.json.encode, map(_Feature, rows, shapes)))
 
 
@@ -106,8 +106,7 @@ def _append_geopackage(path: Path, layer: Layer, first: bool) -> None:
     """The layer's table is written as it is. One without geometry becomes a plain table."""
     columns, mapped = {name: _arrow(values) for name, values in layer.table.items()}, {}
     if layer.geometry is not None:
-        shapes = shapely.to_wkb(layer.geometry).tolist()
-        columns["geom"] = nanoarrow.c_array(shapes, nanoarrow.binary())
+        columns["geom"] = nanoarrow.c_array(layer.geometry.wkb.tolist(), nanoarrow.binary())
         mapped = {"geometry_name": "geom", "geometry_type": layer.geometry_type, "crs": "EPSG:4326"}
     schema = nanoarrow.struct({name: column.schema for name, column in columns.items()})
     count = len(next(iter(layer.table.values())))

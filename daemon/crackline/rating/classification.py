@@ -96,8 +96,9 @@ def classify(
     outlined, reach_mm = np.zeros(len(steps), bool), np.zeros(len(steps))
     outlined[inside], area_mm2[inside], reach_mm[inside] = True, shares_mm2, ends_mm
     free = area_mm2 == 0
-    short = free & (np.bincount(leg, steps.length_mm * free)[leg] < least_mm - _SLACK)
-    types = np.select([~free, short], [PATTERN, OTHER], _by_direction(chords, settings)[leg])
+    short_leg = np.bincount(leg, steps.length_mm * free) < least_mm - _SLACK
+    of_leg = np.where(short_leg, OTHER, _by_direction(chords, settings))
+    short, types = free & short_leg[leg], np.where(free, of_leg[leg], PATTERN)
     scraps = short & (np.abs(chords.real) >= np.abs(chords.imag))[leg]
     joined, pairs = broken_transverse(
         steps, leg, (scraps | (types == TRANSVERSE)) & bridge, settings

@@ -14,6 +14,19 @@ from crackline_kernels.compiled import compiled
 
 
 @compiled
+def _find_edges(flat: Array, words: Array, edges: Array) -> int:
+    """Note where each run of background begins and ends. Pass over empty pixels eight at a time."""
+    edges[0], count, before = 0, 1, 0
+    for word in range(len(words)):
+        if words[word] or before:
+            for pixel in range(8 * word, 8 * word + 8):
+                edges[count] = pixel
+                count, before = count + (flat[pixel] != before), flat[pixel]
+    edges[count] = len(flat)
+    return count + 1
+
+
+@compiled
 def _touching(edges: Array, width: int) -> Array:
     """Return two rows: each run, and a run that is directly above a part of it."""
     pairs, count, run, above = np.empty((2, len(edges)), np.int64), 0, 0, 0
@@ -39,9 +52,13 @@ class Holes:
 
     @classmethod
     def of(cls, picture: Array) -> "Holes":
-        """The picture's rim is empty, so a run may go on from one row into the next."""
+        """The picture's width is a multiple of 8, and its rim is empty.
+
+        So a run may go on from one row into the next.
+        """
         flat, width = picture.ravel(), picture.shape[1]
-        edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
+        edges = np.empty(2 * np.count_nonzero(flat) + 3, np.int64)
+        edges = edges[: _find_edges(flat, flat.view(np.int64), edges)]
         piece = components(len(edges) // 2, *_touching(edges, width))
         inner = np.flatnonzero(piece)
         starts, stops, hole = edges[2 * inner], edges[2 * inner + 1], piece[inner] - 1

@@ -64,9 +64,9 @@ def _patches(drawn: Array, settings: RatingSettings) -> _Patches | None:
     small = bridged.sized(0, most_px - len(_BRIDGE) + 1)
     thick.ravel()[bridged.pixels(small)] = 1
     cores = cv2.erode(thick, _CORE)
-    near = np.zeros((len(drawn), 1), np.uint8)
-    near[np.flatnonzero(cores.view(bool)) // drawn.shape[1]] = 1
-    rows = np.flatnonzero(cv2.dilate(near, np.ones((2 * PAD_PX - 1, 1), np.uint8)))
+    near = np.zeros(len(drawn), np.uint8)
+    near[np.flatnonzero(cores.view(np.int64) != 0) // (drawn.shape[1] // 8)] = 1
+    rows = np.flatnonzero(cv2.dilate(near[None], np.ones((1, 2 * PAD_PX - 1), np.uint8)))
     if not len(rows):
         return None
     count, numbers = cv2.connectedComponents(solid := cv2.dilate(cores[rows], _NARROWEST))
@@ -105,8 +105,9 @@ def pattern_areas_mm2(steps: Steps, settings: RatingSettings, outlined: Outlines
     used, new = _closed_up(row)
     renumbered = np.zeros(used[-1] + 1, int)
     renumbered[used] = new
-    row, drawn = renumbered[row], np.zeros((new[-1] + PAD_PX, column.max() + PAD_PX), np.uint8)
-    drawn.ravel()[row * drawn.shape[1] + column] = 1
+    row, width = renumbered[row], 8 * math.ceil((column.max() + PAD_PX) / 8)
+    drawn = np.zeros((new[-1] + PAD_PX, width), np.uint8)
+    drawn.ravel()[row * width + column] = 1
     if not (patches := _patches(drawn, settings)):
         return np.zeros(len(steps))
     inside = np.flatnonzero(patches.solid.view(bool))
@@ -114,7 +115,7 @@ def pattern_areas_mm2(steps: Steps, settings: RatingSettings, outlined: Outlines
     weights = (1 + cv2.erode(patches.solid, _RIM).take(inside)) * (PIXEL_MM**2 / 2)
     length_mm = steps.length_mm
     if outlined:
-        down, across = np.divmod(inside, drawn.shape[1])
+        down, across = np.divmod(inside, width)
         true_rows = np.interp(patches.rows, new, used + top)
         centres = across + left + 0.5 + 1j * (true_rows[down] + 0.5)
         weights *= outlined.containing(PIXEL_MM * centres) < 0

@@ -5,6 +5,7 @@ import numpy as np
 from crackline.compare.change.classes import GROWN, ChangedSteps, Changes
 from crackline.core.arrays import changes, ratio
 from crackline.export.layers import Layer, Layers
+from crackline.export.shapes import Shapes
 from crackline.export.styles import CHANGES
 from crackline.export.units import Table
 from crackline_kernels.array import Array
@@ -30,7 +31,7 @@ class ChangeLayers(Layers):
         del table["utc"], table["image"]  # Each run has its own.
         return table
 
-    def _lines(self, x_mm: Array, y_mm: Array, line: Array, row: Array, rows: int) -> Array:
+    def _lines(self, x_mm: Array, y_mm: Array, line: Array, row: Array, rows: int) -> Shapes:
         if not self._theirs:
             return super()._lines(x_mm, y_mm, line, row, rows)
         there = self._found.registration.to_b(x_mm + 1j * y_mm)
