@@ -78,7 +78,9 @@ count_above: Callable[..., int] = intrinsic(_count_above)
 
 def _prefetch(typer: Any, array: Any, at: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        pointer = builder.bitcast(_pointer(context, builder, array, *values, 1), _I8.as_pointer())
+        pointer = builder.bitcast(
+            _pointer(context, builder, array, values[0], values[1], 1), _I8.as_pointer()
+        )
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])  # Data, to be read soon.
@@ -87,7 +89,7 @@ def _prefetch(typer: Any, array: Any, at: Any) -> Any:
 
 
 # Starts to bring an element into the cache, while other work goes on. Any index is safe.
-prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+prefetch: Callable[..., None] = intrinsic(_prefetch)
 
 
 class _Vector(types.Type):
@@ -111,7 +113,7 @@ _define(operator.mul, "fmul")
 
 
 def _spread(typer: Any, value: Any) -> Any:
-    return _VECTOR(types.float32), lambda _, builder, __, values: repeated(builder, *values, LANES)
+    return _VECTOR(types.float32), lambda _, builder, __, given: repeated(builder, given[0], LANES)
 
 
 def _clamped(typer: Any, vector: Any, least: Any, most: Any) -> Any:
@@ -124,7 +126,9 @@ def _clamped(typer: Any, vector: Any, least: Any, most: Any) -> Any:
 
 def _load(typer: Any, array: Any, at: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
-        found = builder.load(_pointer(context, builder, array, *values, LANES), align=1)
+        found = builder.load(
+            _pointer(context, builder, array, values[0], values[1], LANES), align=1
+        )
         return found if array.dtype == types.float32 else builder.uitofp(found, _FLOATS)
 
     return _VECTOR(array, types.int64), write
@@ -132,7 +136,7 @@ def _load(typer: Any, array: Any, at: Any) -> Any:
 
 def _store(typer: Any, array: Any, at: Any, vector: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        pointer, value = _pointer(context, builder, array, *values[:2], LANES), values[2]
+        pointer, value = _pointer(context, builder, array, values[0], values[1], LANES), values[2]
         if array.dtype != types.float32:
             whole = builder.fptosi(value, ir.VectorType(_I32, LANES))
             value = builder.trunc(whole, ir.VectorType(_I8, LANES))
@@ -141,8 +145,8 @@ def _store(typer: Any, array: Any, at: Any, vector: Any) -> Any:
     return types.void(array, types.int64, _VECTOR), write
 
 
-spread: Callable[[Any], Array] = intrinsic(_spread)  # One value in every lane.
-clamped: Callable[[Array, float, float], Array] = intrinsic(_clamped)
+spread: Callable[..., Array] = intrinsic(_spread)  # One value in every lane.
+clamped: Callable[..., Array] = intrinsic(_clamped)
 # These take an index into a whole array of float32 or of bytes, as if it were flat.
-load: Callable[[Array, int], Array] = intrinsic(_load)
-store: Callable[[Array, int, Array], None] = intrinsic(_store)
+load: Callable[..., Array] = intrinsic(_load)
+store: Callable[..., None] = intrinsic(_store)

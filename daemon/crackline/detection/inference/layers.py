@@ -98,9 +98,9 @@ class _Layer:
         scales, skip_gain = steps * source.step / out.step, skip.step / out.step
         zero = out.zero - skip.zero * skip_gain + 0.5  # The kernels round down.
         biases = (self._weights.biases / out.step + zero) / scales - source.zero * whole.sum(axis=1)
-        quads = whole.astype(np.int8).view(np.int32).T
-        arrays = quads, np.rint(biases).astype(np.int32), scales.astype(np.float32)
-        self._factors = [self._device.upload(each) for each in arrays]
+        upload, quads = self._device.upload, whole.astype(np.int8).view(np.int32).T
+        terms = upload(np.rint(biases).astype(np.int32)), upload(scales.astype(np.float32))
+        self._factors = (upload(quads), *terms)
         self._levels, self._rounded_for = (zero if self._relu else -np.inf, skip_gain), out
 
     def _run(

@@ -37,7 +37,7 @@ def _contrasts() -> Array:
 
 def ranging_plane() -> Array:
     """Return it as the selector's input."""
-    return REST_SHARE * _contrasts() + _contrasts().clip(DARK_FROM, DARK_TO) - DARK_TO
+    return np.asarray(REST_SHARE * _contrasts() + _contrasts().clip(DARK_FROM, DARK_TO) - DARK_TO)
 
 
 def ranging_tiles() -> tuple[Array, Array]:
