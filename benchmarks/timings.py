@@ -9,6 +9,7 @@ For each size in km it makes, as a row first needs it:
   again     the same file under another name, so that it is checked for itself;
   untidy    the same road with short cracks, and many gaps, events and edits;
   season    for each km, a lane of 0.5 km that was driven twice, and 50 lanes on the route list;
+  centreline.geojson  500 segments for each km;
   recorded  a recording of 4 m for each km, of a road 800 px wide.
 
 A process's peak memory counts its parent's, so this one loads none of the product.
@@ -44,6 +45,7 @@ ROWS = [
     "edit untidy --exclude 12100 12110",
     "edit untidy --undo last",
     "routes import season/routes.csv",
+    "routes import centreline.geojson",
     "routes show season",
     "routes show plain untidy --routes season/routes.csv",
     "export plain --out out",
@@ -68,7 +70,7 @@ ROWS = [
     'page /review/edit?survey=untidy {"type":"undo"}',
 ]
 IN_TURNS = ["export plain --out out", "compare plain again"]
-INPUTS = ("plain", "again", "untidy", "season", "recorded")
+INPUTS = ("plain", "again", "untidy", "season", "centreline.geojson", "recorded")
 _RECORD = """
 import pathlib, sys
 from support import helpers
