@@ -38,11 +38,12 @@ gpu-install-check:
 	UV=$(BIN)/uv .ci/gpu_install_check.sh
 
 # Installs nothing, so that it runs offline with the libraries that $(PYTHON) already has.
+# The self-check and the benchmark run even if a test fails.
+GPU_TESTS := $(patsubst %,tests/gpu/test_%.py,kernels tile_kernels networks launch_replay detection)
 gpu-check: export PYTHONPATH := daemon:cuda_kernels$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu-check:
-	$(PYTHON) -m pytest -m gpu --require-gpu \
-	    tests/gpu/test_kernels.py tests/gpu/test_networks.py tests/gpu/test_detection.py
-	$(PYTHON) -m crackline.benchmark
+	$(PYTHON) -m pytest -m gpu --require-gpu $(GPU_TESTS); tests=$$?; \
+	    $(PYTHON) -m crackline.benchmark && exit $$tests
 
 endurance: setup
 	$(BIN)/python benchmarks/endurance.py $(DRIVE)

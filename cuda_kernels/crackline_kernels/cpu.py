@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -27,8 +27,11 @@ from crackline_kernels.device import BaseDevice
 def _kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Its arguments are checked against the CUDA launcher of the same name."""
 
-    def launch(device: BaseDevice, *arguments: object) -> None:
-        device._run(function.__name__, function, *arguments)
+    def launch(device: "CpuDevice", *arguments: object) -> None:
+        if device._recording is None:
+            device._run(function.__name__, function, *arguments)
+        else:
+            device._recording.append((function.__name__, function, *arguments))
 
     return launch
 
@@ -69,6 +72,27 @@ class CpuDevice(BaseDevice):
     ball_vote = _kernel(voting.ball_vote)
     stick_vote = _kernel(voting.stick_vote)
     take_marks = _kernel(voting.take_marks)
+
+    can_replay = True
+    _recording: list[tuple[object, ...]] | None = None
+
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Note the launches that `work` makes, without running them. The result runs them."""
+        launches: list[Any] = []
+        self._recording = launches
+        try:
+            work()
+        finally:
+            self._recording = None
+
+        def replay() -> None:
+            for launch in launches:
+                self._run(*launch)
+
+        return replay
+
+    def address(self, array: Any) -> int:
+        return int(array.__array_interface__["data"][0])
 
     def active(self) -> AbstractContextManager[object]:
         return nullcontext()

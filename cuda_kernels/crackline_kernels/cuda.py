@@ -1,8 +1,9 @@
 """A CUDA GPU as a device: CuPy memory, one stream, and a launcher for each kernel."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
@@ -84,6 +85,20 @@ class CudaDevice(BaseDevice):
 
     def _wait(self) -> None:
         self.stream.synchronize()
+
+    @property
+    def can_replay(self) -> bool:
+        """A graph's kernels cannot be timed one by one."""
+        return self.kernel_s is None
+
+    def recorded(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Capture what `work` asks of the stream, without running it. The result runs it."""
+        self.stream.begin_capture()
+        try:
+            work()
+        finally:
+            graph = self.stream.end_capture()
+        return partial(self._run, "graph", graph.launch, self.stream)
 
     def address(self, array: Any) -> int:
         return int(array.data.ptr)

@@ -1,5 +1,6 @@
 import shutil
 import sys
+from functools import cache
 from importlib.machinery import ModuleSpec
 
 import emulated_cupy
@@ -7,17 +8,35 @@ import emulated_tensorrt
 import numpy as np
 import pytest
 
+from crackline.core.road import Frame
+from crackline.detection import selfcheck
 from crackline.detection.backend import gpu_absence
+from crackline.detection.centrelines import tokens
+from crackline.detection.selfcheck import built_in_frame
 from crackline_kernels.cpu import CpuDevice
 from crackline_kernels.cuda import CudaDevice
 
 
+@cache
+def _corner():
+    return built_in_frame().pixels[:512, :900]
+
+
 @pytest.fixture
-def emulated(monkeypatch):
+def whole_frame():
+    """Without this, an emulated self-check reads only a corner of the frame, to save time."""
+
+
+@pytest.fixture
+def emulated(request, monkeypatch):
     if not shutil.which("g++"):
         pytest.skip("running the .cu files on the CPU needs g++")
     monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
+    # A GPU pays little for padding its lists, but one core would.
+    monkeypatch.setattr(tokens, "ROOMS", range(50, 5000, 50))
+    if "whole_frame" not in request.fixturenames:
+        monkeypatch.setattr(selfcheck, "built_in_frame", lambda: Frame(0, 512, _corner().copy()))
     return emulated_cupy
 
 

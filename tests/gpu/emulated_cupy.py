@@ -1,13 +1,14 @@
 """The part of CuPy that the launchers use, with the real .cu files run on the CPU.
 
 It is stricter than CuPy: arguments must have the kernel's own types, device arrays allow no
-arithmetic, and a write just outside an array fails the launch.
+arithmetic, a write just outside an array fails the launch, and a capture may only launch and fill.
 """
 
 import ctypes
 import re
 import subprocess
 import tempfile
+import threading
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,19 @@ GUARD_BYTES, GUARD = 4096, 0xA5
 TYPES = {"unsigned char": np.uint8, "short": np.int16, "int": np.int32, "float": np.float32}
 KERNEL = re.compile(r'extern "C" __global__ void (\w+)\((.*?)\)', re.DOTALL)
 reversed_threads = False
+_thread = threading.local()
+
+
+def enqueue(work):
+    """Do something now or, during a capture, whenever its graph is launched."""
+    if capturing():
+        _thread.graph.append(work)
+    else:
+        work()
+
+
+def capturing():
+    return getattr(_thread, "graph", None) is not None
 
 
 class DeviceArray:
@@ -47,7 +61,7 @@ class DeviceArray:
         return copy
 
     def fill(self, value):
-        self.host.fill(value)
+        enqueue(lambda: self.host.fill(value))
 
     def set(self, array, stream):
         assert (array.shape, array.dtype) == (self.shape, self.dtype)
@@ -55,6 +69,7 @@ class DeviceArray:
 
 
 def empty(shape, dtype):
+    assert not capturing()
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.full(size + 2 * GUARD_BYTES + 256, GUARD, np.uint8)
     start = GUARD_BYTES + -memory.ctypes.data % 256
@@ -71,6 +86,7 @@ def zeros(shape, dtype):
 def asnumpy(array, stream, out, blocking):
     """Until the stream is waited for, the copy holds rubbish."""
     assert not blocking
+    assert not capturing()
     out.view(np.uint8).fill(GUARD)
     stream.copies.append((out, array.host.copy()))
 
@@ -85,7 +101,7 @@ def _compile(code):
     header = Path(__file__).with_name("cuda_on_cpu.h")
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/kernels.so"
-        options = ["-std=c++17", "-O2", "-ffp-contract=off", "-shared", "-fPIC"]
+        options = ["-std=c++17", "-O3", "-ffp-contract=off", "-shared", "-fPIC"]
         command = ["g++", *options, "-include", header, "-o", library, "-x", "c++", "-"]
         subprocess.run(command, input=code + launchers, text=True, check=True)
         return ctypes.CDLL(library)
@@ -115,7 +131,7 @@ class RawModule:
                 for guard in getattr(value, "guards", ()):
                     assert (guard == GUARD).all(), f"{name} wrote outside an array"
 
-        return kernel
+        return lambda *arguments: enqueue(lambda: kernel(*arguments))
 
 
 class Stream(nullcontext):
@@ -125,7 +141,16 @@ class Stream(nullcontext):
         super().__init__()
         self.copies = []
 
+    def begin_capture(self):
+        assert not capturing()
+        _thread.graph = []
+
+    def end_capture(self):
+        graph, _thread.graph = _thread.graph, None
+        return SimpleNamespace(launch=lambda stream: [work() for work in graph])
+
     def synchronize(self):
+        assert not capturing()
         while self.copies:
             np.copyto(*self.copies.pop())
 

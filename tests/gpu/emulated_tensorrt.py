@@ -5,6 +5,7 @@ import pickle
 from functools import wraps
 from types import SimpleNamespace
 
+import emulated_cupy
 import numpy as np
 import onnx
 import onnxruntime
@@ -106,6 +107,7 @@ class ICudaEngine(_Recorded):
         context = IExecutionContext()
         context.session = onnxruntime.InferenceSession(self.model)
         context.limits, context.shapes, context.addresses = self.limits, {}, {}
+        context.output_shapes, context.last_shapes = {}, None
         return context
 
 
@@ -128,13 +130,26 @@ class IExecutionContext(_Recorded):
         return all(low <= n <= high for n, low, high in zip(shape, *self.limits[name], strict=True))
 
     def get_tensor_shape(self, name):
-        return next(output.shape for tensor, output in _outputs(self) if tensor.name == name)
+        key = repr(self.shapes)
+        if key not in self.output_shapes:
+            self.output_shapes[key] = {t.name: output.shape for t, output in _outputs(self)}
+        return self.output_shapes[key][name]
 
     def set_tensor_address(self, name, address):
         self.addresses[name] = address
         return address % 256 == 0
 
     def execute_async_v3(self, stream):
-        for tensor, output in _outputs(self):
-            _at(self, tensor, output.shape)[...] = output
+        # TensorRT's first run at a shape cannot be captured, and a graph keeps its addresses.
+        assert self.shapes == self.last_shapes or not emulated_cupy.capturing()
+        self.last_shapes = dict(self.shapes)
+        fixed = SimpleNamespace(
+            session=self.session, shapes=dict(self.shapes), addresses=dict(self.addresses)
+        )
+
+        def run():
+            for tensor, output in _outputs(fixed):
+                _at(fixed, tensor, output.shape)[...] = output
+
+        emulated_cupy.enqueue(run)
         return stream != 0

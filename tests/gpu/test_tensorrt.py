@@ -52,7 +52,7 @@ def test_the_real_parser_names_a_bad_file(tmp_path):
         build_plan(real, tmp_path / "bad.onnx", SMALL)
 
 
-def test_fp16_networks_pass_the_self_check(trt):
+def test_fp16_networks_pass_the_self_check(trt, whole_frame):
     assert choose_backend(DetectionSettings(device="gpu")).name == "cuda+tensorrt"
 
 

@@ -8,17 +8,18 @@ from typing import Literal
 
 from crackline.core.errors import CracklineError, install_command
 from crackline.core.optics import FlatField, Scale
+from crackline.detection.centrelines.tokens import ROOMS
 from crackline.detection.detector import Detector
 from crackline.detection.inference.engines import Shapes, TensorRtNetwork
 from crackline.detection.inference.fixed_point import load_network
 from crackline.detection.inference.models import CloseDesign, Models
-from crackline.detection.inference.networks import GPU_BATCH_PX, Network
+from crackline.detection.inference.networks import Network
 from crackline.detection.selfcheck import disagreement
 from crackline.detection.settings import DetectionSettings
 from crackline_kernels.cpu import CpuDevice
 from crackline_kernels.cuda import CudaDevice
 
-_WHOLE_FRAME = Shapes((1, 1, 32, 32), (1, 1, 1168, 2048), (1, 1, 1536, 4224))
+_WHOLE_FRAME = Shapes((1, 1, 32, 32), (1, 1, 1184, 2032), (1, 1, 1536, 4224))
 _WHOLE_LANE = Shapes((1, 1, 32, 32), (1, 1, 736, 1088), (1, 1, 2304, 1344))
 _log = logging.getLogger(__name__)
 
@@ -29,8 +30,7 @@ def engine_shapes(network: str, design: CloseDesign) -> Shapes:
     if network != "refiner":
         return _WHOLE_FRAME
     side_px = design.window_px
-    most = GPU_BATCH_PX // side_px**2
-    return Shapes(*((tiles, 1, side_px, side_px) for tiles in (1, most // 12, most)))
+    return Shapes(*((tiles, 1, side_px, side_px) for tiles in (1, ROOMS[1], ROOMS[-1])))
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,14 @@ def gpu_absence() -> str | None:
     return None if devices else "CUDA finds no GPU"
 
 
-def _self_check(gpu: Backend) -> str | None:
+def gpu_backends(cpu: Backend) -> list[Backend]:
+    """Return those whose libraries are installed, the fastest first."""
+    fastest = [replace(cpu, name="cuda+tensorrt")] if find_spec("tensorrt") else []
+    return [*fastest, replace(cpu, name="cuda")]
+
+
+def self_check(gpu: Backend) -> str | None:
+    """Return how a backend fails on the built-in frame, or None if it agrees with the CPU."""
     reference = replace(gpu, name="cpu").detector(Scale())
     try:
         return disagreement(reference, gpu.detector(Scale()))
@@ -77,10 +84,8 @@ def choose_backend(settings: DetectionSettings) -> Backend:
         return cpu
     problem = gpu_absence()
     if problem is None:
-        fastest = replace(cpu, name="cuda+tensorrt")
-        candidates = [fastest] if find_spec("tensorrt") else []
-        for gpu in (*candidates, replace(cpu, name="cuda")):
-            if (problem := _self_check(gpu)) is None:
+        for gpu in gpu_backends(cpu):
+            if (problem := self_check(gpu)) is None:
                 return gpu
             _log.error("THE GPU FAILED ITS SELF-CHECK with %s: %s", gpu.name, problem)
     if settings.device == "gpu":

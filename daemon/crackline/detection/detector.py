@@ -15,7 +15,7 @@ from crackline.detection.centrelines.paths import Paths
 from crackline.detection.imaging.banding import evened, line_gains
 from crackline.detection.imaging.canvas import Canvas
 from crackline.detection.imaging.illumination import Illumination, column_sums
-from crackline.detection.imaging.layout import Layout, own_span_mm
+from crackline.detection.imaging.layout import own_span_mm
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.inference.lane import Lane, LaneView
 from crackline.detection.inference.methods import Paper, Refined, tile_scores
@@ -25,8 +25,9 @@ from crackline.detection.inspection import Inspection, OnLikely, Selection
 from crackline.detection.measuring.fragments import measure
 from crackline.detection.settings import DetectionSettings
 from crackline.detection.view import View
-from crackline.detection.visibility.grading import Visibility, grade
+from crackline.detection.visibility.grading import Visibility, grade, textures
 from crackline.detection.visibility.strips import Strips, dead_lines
+from crackline.detection.visibility.texture import Texture
 from crackline.simulation import SimulatedRoad
 from crackline_kernels.array import Array
 from crackline_kernels.workspace import Device, Workspace
@@ -47,6 +48,8 @@ class _Corrected:
     frame: Frame
     strips: Strips
     raster: Raster
+    binned: Raster
+    textures: Callable[[], tuple[Texture, Texture]]
     dead: list[Gap]
     profile: Array
 
@@ -106,10 +109,7 @@ class Detector:
                 if settings.method == "refined"
                 else Paper(settings.paper, models.threshold, load)
             )
-            self._fine_view, self._coarse_view = (
-                View(self.method.settings, pitch_mm, self.method.tile_px, device)
-                for pitch_mm in (CLOSE_PITCH_MM, self._lane_pitch_mm)
-            )
+            self._view = View(self.method.settings, device)
             self._lane = LaneView(models.lane, load("lane"), device)
 
     @property
@@ -139,31 +139,41 @@ class Detector:
         # Numba would compile every kernel again for read-only pixels, such as Pillow gives.
         frame = replace(frame, pixels=np.require(frame.pixels, requirements="W"))
         raw = device.upload(frame.pixels)
-        strips = Strips.start(device, raw, scale, limits)()
+        summed = Strips.start(device, raw, scale, limits)
+        # As a rule all lines can be read as they are, and then one wait serves all of this.
+        raster = Raster(raw, frame.top_line, scale, np.ones(len(raw), bool))
+        binned = raster.binned(self.workspace, self._lane_pitch_mm)
+        texture, strips = textures(device, raster, binned), summed()
         rows, dead = dead_lines(strips, frame, scale, limits)
         evening = line_gains(strips.grey, rows, scale.along_mm, raw.shape[1] * scale.across_mm)
         if evening is not None:
             frame = replace(frame, pixels=evened(frame.pixels, evening))
             raw = device.upload(frame.pixels)
-        as_read = evening is None and rows.all()
-        sums = strips.column_sums if as_read else column_sums(device, raw, rows)()
+        sums = strips.column_sums
+        if evening is not None or not rows.all():
+            raster = replace(raster, pixels=raw, usable_rows=rows)
+            binned = raster.binned(self.workspace, self._lane_pitch_mm)
+            texture, sums = textures(device, raster, binned), column_sums(device, raw, rows)()
         profile = self._illumination.profile(sums, int(rows.sum()))
         darks, gains = self._illumination.darks_and_gains(profile, self.method.balances)
-        raster = Raster(raw, frame.top_line, scale, rows, profile > 0, darks, gains)
-        return _Corrected(frame, strips, raster, dead, profile)
+        raster = replace(raster, usable_columns=profile > 0, darks=darks, gains=gains)
+        binned = raster.binned(self.workspace, self._lane_pitch_mm, binned.pixels)
+        return _Corrected(frame, strips, raster, binned, texture, dead, profile)
+
+    def _close_canvas(self, raster: Raster) -> Canvas:
+        darkest = isinstance(self.method, Refined)
+        return Canvas.balanced(self.workspace, raster, CLOSE_PITCH_MM, self.method.tile_px, darkest)
 
     def balance(self, frame: Frame) -> Canvas | None:
         """Return a frame at 1 mm a pixel, on the active device. A blind frame gets nothing."""
         if not frame.pixels.size or (raster := self._corrected(frame).raster).is_blind:
             return None
-        layout = Layout.of(raster, CLOSE_PITCH_MM, self.method.tile_px)
-        return Canvas.balanced(self.workspace, raster, layout, isinstance(self.method, Refined))
+        return self._close_canvas(raster)
 
     def lane_view(self, frame: Frame) -> Lane:
         """Return what the lane network alone makes of a frame that is not blind."""
         with self.workspace.device.active():
-            raster = self._corrected(frame).raster
-            return self._lane.look(raster.binned(self.workspace, self._lane_pitch_mm))()
+            return self._lane.look(self._lane.canvas(self._corrected(frame).binned))()
 
     def inspect(self, frame: Frame, on_likely: OnLikely | None = None) -> Inspection:
         if not frame.pixels.size:
@@ -187,31 +197,26 @@ class Detector:
         watch: _Stopwatch,
         on_likely: OnLikely | None,
     ) -> Visibility:
-        """All that reads the whole frame is started before any of it is waited for."""
-        frame, raster, method = corrected.frame, corrected.raster, self.method
-        binned = raster.binned(self.workspace, self._lane_pitch_mm)
-        graded = grade(
-            self.workspace.device, corrected.strips, raster, binned, self.settings.imagery
-        )
+        """The device is waited for twice more: for the scores, and for the marks."""
+        frame, raster, binned = corrected.frame, corrected.raster, corrected.binned
+        visibility = grade(corrected.strips, raster, *corrected.textures(), self.settings.imagery)
+        method, view = self.method, self._view
         (start_mm, stop_mm), margin_mm = own_span_mm(frame, self.scale), method.margin_mm
         near = binned if self._coarse else raster.cut_to(start_mm - margin_mm, stop_mm + margin_mm)
-        if binned.is_blind or near.is_blind:
-            return graded()
+        if binned.is_blind or near.is_blind or not visibility.shows_road:
+            return visibility
+        soft = isinstance(method, Refined) and np.median(visibility.finest_mm) > MAX_CLOSE_FINEST_MM
         watch.lap("visibility")
-        looked = self._lane.look(binned)
+        canvas = self._lane.canvas(binned)
+        looked = self._lane.look(canvas)
         watch.lap("lane view")
-        view = self._coarse_view if self._coarse else self._fine_view
-        canvas = view.canvas(near)
+        if not self._coarse:
+            if soft:
+                visibility = visibility.read_at(self._lane_pitch_mm)
+            else:
+                canvas = self._close_canvas(near)
         scores = tile_scores(canvas, method.selector)
         watch.lap("pre-select")
-        if not (visibility := graded()).shows_road:
-            return visibility
-        watch.lap("visibility")
-        soft = np.median(visibility.finest_mm) > MAX_CLOSE_FINEST_MM
-        if soft and isinstance(method, Refined) and view is self._fine_view:
-            view, visibility = self._coarse_view, visibility.read_at(self._lane_pitch_mm)
-            canvas = view.canvas(binned)
-            scores = tile_scores(canvas, method.selector)
         if on_likely:
             likely = canvas.layout.origins(scores >= method.settings.select_above)
             on_likely(canvas.layout.squares_mm(likely))

@@ -1,4 +1,4 @@
-"""One look at a frame, at one scale: its canvas, and the way from tokens to centrelines."""
+"""The way from a canvas's tokens to its centrelines."""
 
 import math
 from collections.abc import Callable
@@ -11,21 +11,16 @@ from crackline.detection.centrelines.tokens import Marks, Tokens
 from crackline.detection.centrelines.tracing import Tracer
 from crackline.detection.centrelines.voting import Voting
 from crackline.detection.imaging.canvas import Canvas
-from crackline.detection.imaging.layout import Layout
-from crackline.detection.imaging.raster import Raster
 from crackline.detection.settings import PaperSettings, RefinedSettings
 from crackline_kernels.threshold import MOST_SPECK_PX
-from crackline_kernels.workspace import Device, Workspace
+from crackline_kernels.workspace import Device
 
 
 class View:
-    """Its settings count in pixels of `pitch_mm`. Use it on the active device."""
+    """Its settings count in the canvas's pixels. Use it on the active device."""
 
-    def __init__(
-        self, settings: RefinedSettings | PaperSettings, pitch_mm: int, tile_px: int, device: Device
-    ) -> None:
-        self._settings, self._pitch_mm, self._tile_px = settings, pitch_mm, tile_px
-        self._workspace, self._refined = Workspace(device), isinstance(settings, RefinedSettings)
+    def __init__(self, settings: RefinedSettings | PaperSettings, device: Device) -> None:
+        self._settings, self._device = settings, device
         if isinstance(settings, RefinedSettings):
             # Strong evidence places a centreline better than voting does, so voting only adds.
             self._trusted_weight, voter_stride = round(255 * settings.crack_above), 3
@@ -35,13 +30,9 @@ class View:
             self._tracer = Tracer(settings, 0)
         self._voting = Voting(device, settings, voter_stride)
 
-    def canvas(self, raster: Raster) -> Canvas:
-        layout = Layout.of(raster, self._pitch_mm, self._tile_px)
-        return Canvas.balanced(self._workspace, raster, layout, darkest=self._refined)
-
     def marks(self, tokens: Tokens) -> Callable[[], Marks]:
         """Start the device on the specks and the votes. The result waits for it."""
-        device, tiles = self._workspace.device, tokens.listed(tokens.tiles)
+        device, tiles = self._device, tokens.listed(tokens.tiles)
         if not len(tiles):
             return lambda: Marks(np.zeros((0, 2), np.int32), np.zeros((0, 0, 0), np.uint8))
         least_px = min(math.ceil(self._settings.min_speck_mm2), MOST_SPECK_PX)

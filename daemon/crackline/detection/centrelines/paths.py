@@ -26,6 +26,32 @@ def _least_connected(ends: Array) -> Array:
     return roots
 
 
+@compiled
+def _lengths(points: Array, starts: Array) -> Array:
+    lengths = np.zeros(len(starts) - 1)
+    for n in range(len(lengths)):
+        for k in range(starts[n], starts[n + 1] - 1):
+            x, y = points[k + 1, 0] - points[k, 0], points[k + 1, 1] - points[k, 1]
+            lengths[n] += np.sqrt(x * x + y * y)
+    return lengths
+
+
+@compiled
+def _runs(kept: Array, starts: Array, least_points: int) -> tuple[Array, Array, Array]:
+    """Return the points in long enough runs, where each run starts among those, and its path."""
+    points, firsts = np.empty(len(kept), np.int64), np.zeros(len(kept) + 1, np.int64)
+    paths, count, end = np.empty(len(kept), np.int64), 0, 0
+    for path in range(len(starts) - 1):
+        for point in range(starts[path], starts[path + 1] + 1):
+            if point < starts[path + 1] and kept[point]:
+                points[end], end = point, end + 1
+            elif end - firsts[count] >= least_points:
+                paths[count], firsts[count + 1], count = path, end, count + 1
+            else:
+                end = firsts[count]
+    return points[:end], firsts[: count + 1], paths[:count]
+
+
 @dataclass(frozen=True)
 class Paths:
     """Each path is unbranched. Those that meet have an end in common, and are of one piece."""
@@ -50,7 +76,7 @@ class Paths:
 
     @cached_property
     def sizes(self) -> Array:
-        return np.diff(self.starts)
+        return np.asarray(self.starts[1:] - self.starts[:-1])
 
     def spread(self, values: Array) -> Array:
         """Give each point the value of its path."""
@@ -68,9 +94,7 @@ class Paths:
         return np.asarray(np.bincount(self.pieces, values)[self.pieces])
 
     def lengths(self) -> Array:
-        steps = np.hypot(*np.diff(self.points, axis=0, append=0).T)
-        steps[self.starts[1:] - 1] = 0
-        return self.reduced(np.add, steps)
+        return _lengths(self.points, self.starts)
 
     @cached_property
     def _ends(self) -> Array:
@@ -88,15 +112,8 @@ class Paths:
 
     def parts(self, kept: Array, least_points: int = 2) -> tuple["Paths", Array]:
         """Return each run of kept points as a path, and which points those are."""
-        follows = np.append(False, kept[:-1])[: len(kept)]
-        follows[self.starts[:-1]] = False
-        points = np.flatnonzero(kept)
-        firsts = np.flatnonzero(~follows[points])
-        sizes = np.diff(firsts, append=len(points))
-        long = sizes >= least_points
-        pieces = self.pieces[np.searchsorted(self.starts, points[firsts[long]], "right") - 1]
-        points = points[long.repeat(sizes)]
-        return Paths(self.points[points], np.append(0, np.cumsum(sizes[long])), pieces), points
+        points, starts, paths = _runs(kept, self.starts, least_points)
+        return Paths(self.points.take(points, axis=0), starts, self.pieces[paths]), points
 
 
 def ranges(starts: Array, sizes: Array) -> Array:
@@ -108,7 +125,9 @@ def pairs_within(points: Array, others: Array, distance: float) -> tuple[Array, 
     """Return the indices of each of `points` and each of `others` that lie this close."""
     # Sorted by band and then along it, the others near a point are in three short runs.
     band = 4 * distance + np.ptp(np.concatenate([points[:, 1], others[:, 1], [0]]))
-    keys, other_keys = (each[:, 0] // distance * band + each[:, 1] for each in (points, others))
+    keys, other_keys = (
+        np.floor(each[:, 0] / distance) * band + each[:, 1] for each in (points, others)
+    )
     order = np.argsort(other_keys)
     middles = (keys[:, None] + (-band, 0, band)).ravel()
     starts, stops = np.searchsorted(other_keys[order], [middles - distance, middles + distance])

@@ -74,7 +74,8 @@ def line_gains(grey: Array, usable_rows: Array, along_mm: float, width_mm: float
     """Return what evens out each line, from the grey of its strips. Even lines get None."""
     if not usable_rows.any() or grey.shape[1] < BLOCKS // 2:
         return None
-    grey = np.where(usable_rows[:, None], grey, grey[usable_rows].mean(axis=0))
+    if not usable_rows.all():
+        grey = np.where(usable_rows[:, None], grey, grey[usable_rows].mean(axis=0))
     changes = _changes(grey, along_mm)
     blocks = changes.shape[1]
     change = (changes[:, blocks // 2] + changes[:, (blocks - 1) // 2]) / 2

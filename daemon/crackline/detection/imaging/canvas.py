@@ -23,9 +23,9 @@ class Canvas:
 
     @classmethod
     def balanced(
-        cls, workspace: Workspace, raster: Raster, layout: Layout, darkest: bool
+        cls, workspace: Workspace, raster: Raster, pitch_mm: int, tile_px: int, darkest: bool
     ) -> "Canvas":
-        device = workspace.device
+        device, layout = workspace.device, Layout.of(raster, pitch_mm, tile_px)
         grey = workspace.array("canvas", layout.shape, np.uint8)
         rows, columns = device.table(layout.rows.taps), device.table(layout.columns.taps)
         darks, gains = device.table(raster.darks), device.table(raster.gains)
@@ -36,7 +36,10 @@ class Canvas:
     def contrast(self) -> DeviceArray:
         """Return each cell's (level, gain)."""
         device, shape = self.workspace.device, (*(px // CELL_PX for px in self.layout.shape), 2)
-        moments, contrast = device.zeros(shape, np.int32), device.zeros(shape, np.float32)
+        moments, contrast = (
+            device.zeros(shape, np.int32),
+            self.workspace.array("contrast", shape, np.float32),
+        )
         device.cell_moments(self.grey, self.darkest, moments)
         device.local_contrast(moments, contrast)
         return contrast

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from crackline.core.optics import FlatField, Scale
 from crackline_kernels.array import Array, DeviceArray
+from crackline_kernels.compiled import compiled
 from crackline_kernels.workspace import Device
 
 BALANCED_GREY = 128.0
@@ -23,16 +23,33 @@ COVERED_SHARE, MIN_COVERED_MM = 0.6, 900
 DIRT_MM = (5, 21)  # Its least width, and that with both of its edges.
 
 
+@compiled
+def _running_medians(values: Array, size: int) -> Array:
+    """Return the median of each `size` values in a row, by keeping them in order."""
+    ordered, medians = np.full(size, np.inf), np.empty(len(values) - size + 1)
+    for n, value in enumerate(values):
+        at, leaving = 0, values[n - size] if n >= size else np.inf
+        while at < size - 1 and ordered[at] != leaving:
+            at += 1
+        while at < size - 1 and ordered[at + 1] < value:
+            ordered[at], at = ordered[at + 1], at + 1
+        while at and ordered[at - 1] > value:
+            ordered[at], at = ordered[at - 1], at - 1
+        ordered[at] = value
+        medians[max(n - size + 1, 0)] = ordered[size // 2]
+    return medians
+
+
 def _lamp(means: Array, across_mm: float) -> Array:
     starts = np.arange(0, len(means), max(round(BIN_MM / across_mm), 1))
     counts = np.diff(starts, append=len(means))
     reach = LAMP_MEDIAN_MM // BIN_MM // 2
     bins = np.pad(np.add.reduceat(means, starts) / counts, reach + 1, mode="symmetric")
-    medians = np.partition(sliding_window_view(bins, 2 * reach + 1), reach)[:, reach]
+    medians = _running_medians(bins, 2 * reach + 1)
     # Interpolating would blur a shadow's edge, and leave a dark line beside it. Within the range
     # of the nearest medians, a column's own mean is the better guide.
-    nearest = sliding_window_view(medians, 3)
-    return np.asarray(np.clip(means, nearest.min(1).repeat(counts), nearest.max(1).repeat(counts)))
+    nearest = np.stack([medians[:-2], medians[1:-1], medians[2:]])
+    return np.asarray(np.clip(means, nearest.min(0).repeat(counts), nearest.max(0).repeat(counts)))
 
 
 def column_sums(device: Device, raw: DeviceArray, rows: Array) -> Callable[[], Array]:

@@ -96,7 +96,13 @@ def _axis(
     start, stop = span_px
     edges = np.arange(math.floor(start / tile_px), math.ceil(stop / tile_px) + 1) * tile_px
     origin = math.floor(start / CELL_PX) * CELL_PX - PAD_PX
-    end = math.ceil((edges[-1] if whole_tiles else stop) / CELL_PX) * CELL_PX + PAD_PX
+    # Frames of one length get one shape, wherever they start, so that launches can be replayed.
+    cells = math.ceil(round(stop - start, 3) / CELL_PX) + 1
+    end = PAD_PX + (
+        math.ceil(edges[-1] / CELL_PX) * CELL_PX
+        if whole_tiles
+        else origin + PAD_PX + cells * CELL_PX
+    )
     whole = bool(abs((stop - start) / len(usable) - 1) < NEAREST_WITHIN_SHARE)
     taps, real = _taps(to_source(np.arange(origin + 0.5, end)), whole, usable)
     return Axis(origin, taps, real, edges - origin)

@@ -13,9 +13,10 @@ import numpy as np
 
 from crackline.core.errors import CracklineError
 from crackline.detection.inference.models import INPUTS, outputs_of
-from crackline.detection.inference.networks import GPU_BATCH_PX
 from crackline_kernels.array import DeviceArray
 from crackline_kernels.cuda import CudaDevice
+from crackline_kernels.replay import Replay
+from crackline_kernels.workspace import Workspace
 
 
 class Shapes(NamedTuple):
@@ -57,12 +58,11 @@ def engine_cache() -> Path:
 
 
 class TensorRtNetwork:
-    batch_px = GPU_BATCH_PX
-
     def __init__(self, trt: ModuleType, onnx: Path, shapes: Shapes, device: CudaDevice) -> None:
         self._trt, self._onnx, self._device = trt, onnx, device
         self._outputs = outputs_of(onnx.name.partition(".")[0])
         self._runtime = trt.Runtime(_logger(trt))
+        self._workspace, self._replay = Workspace(device), Replay[list[DeviceArray]](device)
         self._load(shapes)
 
     def _load(self, shapes: Shapes) -> None:
@@ -86,6 +86,10 @@ class TensorRtNetwork:
 
     def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         """Each input must start its allocation, since TensorRT needs 256-byte alignment."""
+        # TensorRT must have run once at a shape before it is captured, as `Replay` ensures.
+        return self._replay(self._run, *inputs)
+
+    def _run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         sizes = list(zip(inputs[0].shape, self._shapes.largest, strict=True))
         if any(size > most for size, most in sizes):
             # Frames vary by a few rows, and none of them should cost another build.
@@ -102,7 +106,8 @@ class TensorRtNetwork:
                 raise CracklineError(f"TensorRT refuses an input of {array.shape} for {self._onnx}")
         outputs, placed = [], True
         for name in self._outputs:
-            outputs.append(self._device.zeros(tuple(context.get_tensor_shape(name)), np.float32))
+            shape = tuple(context.get_tensor_shape(name))
+            outputs.append(self._workspace.array(name, shape, np.float32))
             placed &= context.set_tensor_address(name, self._device.address(outputs[-1]))
         if not (placed and context.execute_async_v3(self._device.stream.ptr)):
             raise CracklineError(f"TensorRT failed to run {self._onnx}")

@@ -4,6 +4,7 @@ Each follows its namesake in `crackline_calibration.training`, and takes its wei
 file. A result is valid until its network runs again.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +24,12 @@ from crackline.detection.inference.layers import (
     TileConvolution,
 )
 from crackline.detection.inference.models import SHIPPED, Models, model_path
-from crackline.detection.inference.networks import CPU_BATCH_PX, GPU_BATCH_PX, Network, OnnxNetwork
+from crackline.detection.inference.networks import Network, OnnxNetwork
 from crackline.detection.inference.ranging import ranging_picture, ranging_plane, ranging_tiles
 from crackline.detection.inference.weights import Weights, read_weights
 from crackline_kernels.array import DeviceArray
-from crackline_kernels.cuda import CudaDevice
 from crackline_kernels.features import PAIR_STEPS, PLANE_STEPS, ZERO
+from crackline_kernels.replay import Replay
 from crackline_kernels.tones import CELL_PX, CONTRAST_STEPS, DETAIL_STEPS, TONE_STEPS
 from crackline_kernels.workspace import Device, Workspace
 
@@ -40,11 +41,17 @@ _PLANE, _PAIRS, _DETAIL, _TONES = (
 _SIGMOID = (1 / (1 + np.exp((LOGITS.zero - np.arange(256)) * LOGITS.step))).astype(np.float32)
 
 
-class _Network:
+class _Network(ABC):
     def __init__(self, device: Device) -> None:
         self._device, self._workspace = device, Workspace(device)
         self._sigmoid, self._picks = device.upload(_SIGMOID), dict[tuple[str, int], DeviceArray]()
-        self.batch_px = GPU_BATCH_PX if isinstance(device, CudaDevice) else CPU_BATCH_PX
+        self._replay = Replay[list[DeviceArray]](device)
+
+    def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
+        return self._replay(self._run, *inputs)
+
+    @abstractmethod
+    def _run(self, *inputs: DeviceArray) -> list[DeviceArray]: ...
 
     def _floats(self, name: str, *shape: int) -> DeviceArray:
         return self._workspace.array(name, shape, np.float32)
@@ -76,7 +83,7 @@ class Selector(_Network):
         self._head = Convolution(device, weights["network.5"], False, LOGITS)
         self.run(device.upload(ranging_plane()[None, None]))
 
-    def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
+    def _run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         height, width = inputs[0].shape[2:]
         image = self._input.of(height, width, 1, _PLANE)
         self._device.to_bytes(inputs[0].reshape((height, width)), RIM, _flat(image))
@@ -84,9 +91,12 @@ class Selector(_Network):
 
     def scores(self, canvas: DeviceArray, contrast: DeviceArray) -> DeviceArray:
         """Give what `run` would for a canvas's darkest half, without making that in floats."""
+        return self._replay(self._run_on_canvas, canvas, contrast)[0]
+
+    def _run_on_canvas(self, canvas: DeviceArray, contrast: DeviceArray) -> list[DeviceArray]:
         image = self._input.of(len(canvas) // 2, canvas.shape[1] // 2, 1, _PLANE)
         self._device.dark_plane(canvas, contrast, RIM, _flat(image))
-        return self._scores(image)
+        return [self._scores(image)]
 
     def _scores(self, image: Features) -> DeviceArray:
         for layer in self._down:
@@ -119,7 +129,7 @@ class Refiner(_Network):
         self._order = device.upload(order.reshape(1, -1))
         self.run(*map(device.upload, ranging_tiles()))
 
-    def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
+    def _run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         (windows, neighbours), device, array = inputs, self._device, self._workspace.array
         count = len(windows)
         pairs = array("pairs", (2 * windows.size,), np.uint8)
@@ -191,7 +201,7 @@ class LaneNetwork(_Network):
         device.tone(cells, broad, contrast, RIM, tones.values)
         return detail, tones
 
-    def run(self, *inputs: DeviceArray) -> list[DeviceArray]:
+    def _run(self, *inputs: DeviceArray) -> list[DeviceArray]:
         height, width = inputs[0].shape[2:]
         detail, tones = self._normalised(inputs[0].reshape((height, width)))
         at4, tone = self._down4(detail), self._tone(tones)

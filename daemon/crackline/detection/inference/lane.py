@@ -9,6 +9,7 @@ import numpy as np
 from crackline.core.road import Area, AreaKind, LineKind
 from crackline.detection.centrelines.paths import Paths, pairs_within
 from crackline.detection.centrelines.tokens import Tokens
+from crackline.detection.imaging.canvas import Canvas
 from crackline.detection.imaging.layout import Layout
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.inference.methods import MIRROR_CLEARANCE_PX
@@ -17,9 +18,9 @@ from crackline.detection.inference.networks import Network
 from crackline.detection.settings import RefinedSettings, Surface
 from crackline.detection.view import View
 from crackline_kernels.array import Array
-from crackline_kernels.workspace import Device
+from crackline_kernels.tile_rows import TILE_PX
+from crackline_kernels.workspace import Device, Workspace
 
-TILE_PX = 16
 # In the view's own pixels. Votes bridge the breaks in a long crack, so that it is one piece.
 TRACING = RefinedSettings(
     ball_sigma_mm=8, stick_sigma_mm=20, closing_mm=1, min_branch_mm=20, min_length_mm=30
@@ -141,12 +142,14 @@ class LaneView:
     def __init__(self, design: LaneDesign, network: Network, device: Device) -> None:
         self._design, self._network = design, network
         settings = replace(TRACING, min_evidence_mm=MIN_EVIDENCE_PX, min_sure_mm=MIN_SURE_PX)
-        self._view = View(settings, design.pitch_mm, TILE_PX, device)
+        self._view, self._workspace = View(settings, device), Workspace(device)
 
-    def look(self, raster: Raster) -> Callable[[], Lane]:
+    def canvas(self, binned: Raster) -> Canvas:
+        return Canvas.balanced(self._workspace, binned, self._design.pitch_mm, TILE_PX, True)
+
+    def look(self, canvas: Canvas) -> Callable[[], Lane]:
         """Start the device on a frame. The result waits for it, and traces what it found."""
-        canvas, design = self._view.canvas(raster), self._design
-        device, shape = canvas.workspace.device, canvas.layout.shape
+        design, device, shape = self._design, canvas.workspace.device, canvas.layout.shape
         lines, areas = self._network.run(canvas.grey.reshape((1, 1, *shape)))
         lines = lines.reshape(lines.shape[1:])
         planes = {k: lines[n : n + 1].reshape(lines.shape[1:]) for n, k in enumerate(design.lines)}

@@ -11,7 +11,7 @@ from crackline.detection.centrelines.tokens import Marks, Tokens
 from crackline.detection.imaging.canvas import Canvas
 from crackline.detection.inference.fixed_point import Selector
 from crackline.detection.inference.models import CloseDesign
-from crackline.detection.inference.networks import Network
+from crackline.detection.inference.networks import CPU_BATCH_PX, Network
 from crackline.detection.inference.selection import GROWN_PX, grown
 from crackline.detection.settings import PaperSettings, RefinedSettings, ThresholdModel
 from crackline.detection.view import View
@@ -19,7 +19,7 @@ from crackline_kernels.array import Array, DeviceArray
 from crackline_kernels.tiles import WANTED
 
 FOLLOWED_PX = 64  # The further, the more a result depends on where frames are cut.
-FOLLOWED_GROWTH = 2  # Following seldom multiplies the selected tiles by more.
+FOLLOWED_GROWTH = 1.5  # Following seldom multiplies the selected tiles by more.
 # A dark edge and its mirror image look like a crack along the mirror.
 MIRROR_CLEARANCE_PX = 3
 BLOCK_PX, BLOCK_STEP_PX = 200, 100
@@ -55,7 +55,7 @@ class Refined:
     def read(self, view: View, canvas: Canvas, scores: Array, most_tiles: int = 0) -> Reading:
         """Start the device on the selected tiles. It starts again if its lists are too short."""
         wanted, device, layout = self.select(scores), canvas.workspace.device, canvas.layout
-        most_tiles = max(most_tiles, FOLLOWED_GROWTH * int(np.count_nonzero(wanted)))
+        most_tiles = max(most_tiles, math.ceil(FOLLOWED_GROWTH * np.count_nonzero(wanted)))
         tokens = Tokens(canvas, MIRROR_CLEARANCE_PX, most_tiles)
         first = np.zeros(tokens.tiles.shape, np.uint8)
         top, left = (axis.tile_edges[0] // self.tile_px for axis in (layout.rows, layout.columns))
@@ -83,7 +83,7 @@ class Refined:
         numbers = array("numbers", roles.shape, np.int32)
         clear = tokens.clear_rows, tokens.clear_columns
         levels = float(settings.vote_above), math.ceil(255 * settings.follow_above)
-        size = self._refiner.batch_px // design.window_px**2
+        size = CPU_BATCH_PX // design.window_px**2
         for tiles in device.batches(tokens.listed(roles), size):
             origins = array("origins", (len(tiles), 2), np.int32)
             links = array("links", (len(tiles), 9), np.int32)

@@ -260,7 +260,10 @@ class Lines:
         if kept.all():
             return self
         paths, points = self.paths.parts(kept)
-        return Lines(paths, self.points_px[points], self.pitch_mm[points], self.dips[points])
+        return Lines(
+            paths,
+            *(each.take(points, axis=0) for each in (self.points_px, self.pitch_mm, self.dips)),
+        )
 
     def only(self, kept_paths: Array) -> "Lines":
         return self.parts(self.paths.spread(kept_paths))

@@ -13,9 +13,10 @@ from crackline.core.road import Frame, Gap, UnseenArea, UnseenCause, runs
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.settings import ImagerySettings
 from crackline.detection.visibility.finest import FINEST_PX, NOISE, Symptoms
-from crackline.detection.visibility.strips import Strips
+from crackline.detection.visibility.strips import Strips, strip_count
 from crackline.detection.visibility.texture import CELL_MM, Texture, cell_rows, window_sums
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 from crackline_kernels.workspace import Device
 
 CAUSES: tuple[UnseenCause, ...] = get_args(UnseenCause)
@@ -44,7 +45,7 @@ class Visibility:
 
     @property
     def shows_road(self) -> bool:
-        return not np.isin(self.faults, (BLACK, SATURATED, BLANK)).all()
+        return bool(((self.faults == SEEN) | (self.faults >= BLURRED)).any())
 
     def cells_of(self, points_mm: Array) -> Array:
         """Return each point's index into the flattened grids."""
@@ -125,12 +126,21 @@ def _stretches(faults: Array) -> list[tuple[int, int, int]]:
     return [(a, b, int(faults[a])) for a, b in pairwise(edges) if faults[a]]
 
 
+@compiled
 def _cell_means(per_line: Array, usable_rows: Array, line_cells: Array) -> tuple[Array, Array]:
     """Return each cell's mean over its usable lines, and how many those are."""
-    starts = np.flatnonzero(np.diff(line_cells, prepend=-1))
-    lines = np.add.reduceat(usable_rows, starts, dtype=np.float32)[:, None]
-    usable = per_line if usable_rows.all() else per_line * usable_rows[:, None]
-    return np.add.reduceat(usable, starts) / np.maximum(lines, 1), lines
+    means = np.zeros((line_cells[-1] + 1, per_line.shape[1]), np.float32)
+    lines = np.zeros((len(means), 1), np.float32)
+    for line in range(len(per_line)):
+        if usable_rows[line]:
+            row = np.uint64(line_cells[line])
+            lines[row, 0] += 1
+            for strip in range(means.shape[1]):
+                means[row, strip] += per_line[line, strip]
+    for cell in range(len(means)):
+        for strip in range(means.shape[1]):
+            means[cell, strip] /= max(lines[cell, 0], np.float32(1))
+    return means, lines
 
 
 def _strip_means(per_column: Array, edges: Array) -> Array:
@@ -158,27 +168,24 @@ def symptoms_in(
     return Symptoms.of(fine.within(window)[0], changes, bin_px, level), counts
 
 
-def grade(
-    device: Device, strips: Strips, raster: Raster, binned: Raster, settings: ImagerySettings
-) -> Callable[[], Visibility]:
-    """Start the device on the textures. The result waits for them, and grades the cells."""
+def textures(
+    device: Device, raster: Raster, binned: Raster
+) -> Callable[[], tuple[Texture, Texture]]:
+    """Start the device on a frame's fine and coarse textures. The result waits for them."""
     line_cells = cell_rows(raster.top_line, len(raster.usable_rows), raster.scale.along_mm)
-    cells, count = range(line_cells[0], line_cells[-1] + 1), len(strips.edges) - 1
+    cells = range(line_cells[0], line_cells[-1] + 1)
+    count = strip_count(raster.scale, raster.pixels.shape[1])
     fine = Texture.start(device, raster, cells, count)
     coarse = fine if binned is raster else Texture.start(device, binned, cells, count)
-    return lambda: _graded(strips, raster, line_cells, fine(), coarse(), settings)
+    return lambda: (fine(), coarse())
 
 
-def _graded(
-    strips: Strips,
-    raster: Raster,
-    line_cells: Array,
-    fine: Texture,
-    coarse: Texture,
-    settings: ImagerySettings,
+def grade(
+    strips: Strips, raster: Raster, fine: Texture, coarse: Texture, settings: ImagerySettings
 ) -> Visibility:
+    line_cells = cell_rows(raster.top_line, len(raster.usable_rows), raster.scale.along_mm)
     scale, count, first_cell = raster.scale, len(strips.edges) - 1, int(line_cells[0])
-    line_cells = line_cells - first_cell
+    line_cells -= first_cell
     grey, lines = _cell_means(strips.grey, raster.usable_rows, line_cells)
     grey -= _strip_means(raster.darks, strips.edges)
     finest_mm, faults = np.zeros(grey.shape, np.float32), np.zeros(grey.shape, np.uint8)

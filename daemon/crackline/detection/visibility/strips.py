@@ -22,6 +22,10 @@ def lag_px(mm_per_px: float) -> int:
     return max(round(1 / mm_per_px), 1)
 
 
+def strip_count(scale: Scale, width_px: int) -> int:
+    return max(round(width_px * scale.across_mm / FINEST_STRIP_MM), 1)
+
+
 def strip_edges(scale: Scale, width_px: int, strips: int) -> Array:
     """Return the column where each strip begins, and where the last ends. It takes any sliver."""
     edges = np.rint(scale.to_columns(np.arange(strips) * float(FINEST_STRIP_MM)) + 0.5)
@@ -44,7 +48,7 @@ class Strips:
     ) -> Callable[[], "Strips"]:
         """Start the device on them. The result waits for it."""
         height, width = raw.shape
-        edges = strip_edges(scale, width, max(round(width * scale.across_mm / FINEST_STRIP_MM), 1))
+        edges = strip_edges(scale, width, strip_count(scale, width))
         sums = device.zeros((3, height, len(edges) - 1), np.int32)
         columns = device.zeros((width,), np.int32)
         lag, bright = lag_px(min(scale.across_mm, scale.along_mm)), settings.saturated_above_grey
@@ -70,6 +74,8 @@ def dead_lines(
     black = strips.grey < settings.black_below_grey
     saturated = strips.grey > settings.saturated_above_grey
     faulty = black | saturated | (strips.texture < settings.blank_below_texture_grey)
+    if not faulty.any():
+        return supplied, []
     share = np.count_nonzero(faulty, axis=1) / faulty.shape[1]
     dead = supplied & (share >= DEAD_WIDTH_SHARE)
     for start, stop in runs(share >= DYING_WIDTH_SHARE) if dead.any() else ():

@@ -7,13 +7,13 @@ it drops out of the differences between distances, and blur moves the change to 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from crackline.core.road import FINEST_STRIP_MM
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.visibility.strips import lag_px, strip_edges
 from crackline_kernels.array import Array
+from crackline_kernels.compiled import compiled
 from crackline_kernels.imagery import LAGS
 from crackline_kernels.workspace import Device
 
@@ -49,7 +49,7 @@ class Texture:
         rows = np.flatnonzero(unusable[reach + 1 :] == unusable[: -reach - 1])
         rows = rows[lines[rows] % max(round(SAMPLE_EVERY_MM / scale.along_mm), 1) == 0]
         in_cell = cell_rows(raster.top_line, len(usable), scale.along_mm)[rows] - cells.start
-        edges = strip_edges(scale, len(raster.usable_columns), strips)
+        edges = strip_edges(scale, raster.pixels.shape[1], strips)
         sums = device.zeros((2, len(LAGS), len(cells), strips), np.int32)
         listed = device.table(np.column_stack([rows, in_cell]).astype(np.int32))
         device.cell_changes(raster.pixels, listed, device.table(edges), across, along, sums)
@@ -78,10 +78,23 @@ class Texture:
         return np.asarray(blur_lags * max(self.pixel_mm2**0.5, 1))
 
 
+@compiled
+def _window_sums(planes: Array, down: int, across: int) -> Array:
+    sums, (count, rows, strips) = np.zeros(planes.shape, np.float32), planes.shape
+    padded = np.empty(strips + 2 * across, np.float32)
+    for n in range(count):
+        for row in range(rows):
+            padded[:] = 0
+            for other in range(max(row - down, 0), min(row + down + 1, rows)):
+                for strip in range(strips):
+                    padded[np.uint64(across + strip)] += planes[n, np.uint64(other), strip]
+            for step in range(2 * across + 1):
+                for strip in range(strips):
+                    sums[n, row, strip] += padded[step + strip]
+    return sums
+
+
 def window_sums(cells: Array, window: tuple[int, int]) -> Array:
     """Sum (rows, strips) of cells around each, along the last two axes."""
-    planes = [
-        cv2.boxFilter(plane, -1, window[::-1], normalize=False, borderType=cv2.BORDER_CONSTANT)
-        for plane in cells.reshape(-1, *cells.shape[-2:])
-    ]
-    return np.reshape(planes, cells.shape)
+    planes = np.ascontiguousarray(cells, np.float32).reshape(-1, *cells.shape[-2:])
+    return _window_sums(planes, window[0] // 2, window[1] // 2).reshape(cells.shape)
