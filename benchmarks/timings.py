@@ -98,11 +98,27 @@ def _make_season(folder, km):
     (folder / "routes.csv").write_text("\n".join(rows))
 
 
+def _make_centreline(path, km):
+    def segment(number):
+        route, at = divmod(number, 100)
+        points = [(8 + route / 100, 50 + (at + n / 10) / 1112) for n in range(11)]
+        return {
+            "type": "Feature",
+            "properties": {"route": f"C {route}", "from_m": 100 * at, "to_m": 100 * at + 100},
+            "geometry": {"type": "LineString", "coordinates": points},
+        }
+
+    features = [*map(segment, range(500 * km))]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
 def make(folder, name, km):
     if (made := folder / name).exists():
         return
     if name == "season":
         _make_season(made, km)
+    elif name == "centreline.geojson":
+        _make_centreline(made, km)
     elif name == "again":
         make(folder, "plain", km)
         shutil.copytree(folder / "plain", made, copy_function=os.link)
@@ -144,9 +160,7 @@ def time_command(folder, words, command=COMMAND):
 
 @contextmanager
 def monitor(folder):
-    surveys = [
-        name for name in INPUTS if name not in ("season", "again") and (folder / name).exists()
-    ]
+    surveys = [name for name in INPUTS if (folder / name / FILE_NAME).exists()]
     words = [*COMMAND, "monitor", *surveys, "--config", "pages.yaml"]
     with psutil.Popen(words, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
