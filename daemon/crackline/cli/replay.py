@@ -98,7 +98,7 @@ def replay(
     settings = configure(config, method, mm_per_px)
     overlap_mm = None if overlap_mm is None else number(overlap_mm, 0, 100_000, "--overlap-mm")
     start_m, turn = None if chainage is None else chainage_m(chainage), Turn(flip, mirror)
-    dated = date and SetDate(date.date())
+    dated = SetDate(date.date()) if date else None
     road: Source
     if index:
         if frame_step is not None:
