@@ -9,7 +9,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
+
+from crackline_kernels.vectors import pointer_to, repeated
 
 TILE_PX = 16
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -17,16 +20,8 @@ _ROW = ir.VectorType(_I32, TILE_PX)
 _EVEN, _ODD = (ir.Constant(_ROW, list(range(first, 2 * TILE_PX, 2))) for first in (0, 1))
 
 
-def _at(context: Any, builder: Any, kind: Any, place: list[Any], lanes: int) -> Any:
-    array, index = place
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-    return builder.bitcast(first, ir.VectorType(first.type.pointee, lanes).as_pointer())
-
-
 def _repeated(builder: Any, value: Any, element: Any) -> Any:
-    blank = ir.VectorType(element, TILE_PX)(None)
-    first = builder.insert_element(blank, builder.trunc(value, element), _I32(0))
-    return builder.shuffle_vector(first, first, _ROW(None))
+    return repeated(builder, builder.trunc(value, element), TILE_PX)
 
 
 def _bits(builder: Any, truths: Any) -> Any:
@@ -39,7 +34,9 @@ def _add(builder: Any, pointer: Any, values: Any) -> None:
 
 def _over(typer: Any, plane: Any, at: Any, level: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
-        row = builder.load(_at(context, builder, plane, values[:2], TILE_PX), align=1)
+        row = builder.load(
+            pointer_to(context, builder, plane, values[0], values[1], TILE_PX), align=1
+        )
         levels = _repeated(builder, values[2], ir.IntType(8))
         return _bits(builder, builder.icmp_unsigned(">", row, levels))
 
@@ -52,9 +49,11 @@ over: Callable[..., int] = intrinsic(_over)
 
 def _copy_over(typer: Any, target: Any, to: Any, plane: Any, at: Any, level: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        row = builder.load(_at(context, builder, plane, values[2:4], TILE_PX), align=1)
+        row = builder.load(
+            pointer_to(context, builder, plane, values[2], values[3], TILE_PX), align=1
+        )
         kept = builder.icmp_unsigned(">", row, _repeated(builder, values[4], ir.IntType(8)))
-        pointer = _at(context, builder, target, values[:2], TILE_PX)
+        pointer = pointer_to(context, builder, target, values[0], values[1], TILE_PX)
         builder.store(builder.select(kept, row, row.type(None)), pointer, align=1)
 
     return types.void(target, types.int64, plane, types.int64, types.int64), write
@@ -66,7 +65,9 @@ copy_over: Callable[..., None] = intrinsic(_copy_over)
 
 def _long_pairs(typer: Any, pairs: Any, at: Any, least: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
-        row = builder.load(_at(context, builder, pairs, values[:2], 2 * TILE_PX), align=1)
+        row = builder.load(
+            pointer_to(context, builder, pairs, values[0], values[1], 2 * TILE_PX), align=1
+        )
         a, b = (
             builder.sext(builder.shuffle_vector(row, row, half), ir.VectorType(_I64, TILE_PX))
             for half in (_EVEN, _ODD)
@@ -82,27 +83,46 @@ def _long_pairs(typer: Any, pairs: Any, at: Any, least: Any) -> Any:
 long_pairs: Callable[..., int] = intrinsic(_long_pairs)
 
 
-def _add_products(typer: Any, sums: Any, at: Any, plane: Any, i: Any, field: Any, j: Any) -> Any:
-    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        wide = ir.VectorType(_I32, 2 * TILE_PX)
-        one = builder.load(_at(context, builder, plane, values[2:4], wide.count), align=1)
-        other = builder.load(_at(context, builder, field, values[4:], wide.count), align=1)
-        products = builder.mul(builder.zext(one, wide), builder.sext(other, wide))
-        even, odd = (builder.shuffle_vector(products, products, half) for half in (_EVEN, _ODD))
-        _add(builder, _at(context, builder, sums, values[:2], TILE_PX), builder.add(even, odd))
+def _dot(
+    typer: Any, plane: Any, i: Any, i_step: Any, field: Any, j: Any, j_step: Any, rows: Any
+) -> Any:
+    def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
+        wide, sums = (
+            ir.VectorType(_I32, 2 * TILE_PX),
+            cgutils.alloca_once_value(builder, _ROW(None)),
+        )
 
-    return types.void(sums, types.int64, plane, types.int64, field, types.int64), write
+        def row(kind: Any, array: Any, first: Any, step: Any, number: Any) -> Any:
+            index = builder.add(first, builder.mul(step, number))
+            return builder.load(
+                pointer_to(context, builder, kind, array, index, wide.count), align=1
+            )
+
+        with cgutils.for_range(builder, values[6]) as loop:
+            one = builder.zext(row(plane, values[0], values[1], values[2], loop.index), wide)
+            other = builder.sext(row(field, values[3], values[4], values[5], loop.index), wide)
+            products = builder.mul(one, other)
+            even, odd = (builder.shuffle_vector(products, products, half) for half in (_EVEN, _ODD))
+            _add(builder, sums, builder.add(even, odd))
+        name, kind = f"llvm.vector.reduce.add.v{TILE_PX}i32", ir.FunctionType(_I32, [_ROW])
+        add = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(add, [builder.load(sums)])
+
+    number = types.int64
+    return types.int32(plane, number, number, field, number, number, number), write
 
 
-# Adds 2 * TILE_PX products of bytes `plane[i:]` and int16 `field[j:]`, in pairs, to `sums[at:]`.
-add_products: Callable[..., None] = intrinsic(_add_products)
+# The sum of products of bytes from `plane[i]` and int16 from `field[j]`, in rows of 2 * TILE_PX.
+dot: Callable[..., int] = intrinsic(_dot)
 
 
 def _add_scaled(typer: Any, sums: Any, at: Any, field: Any, j: Any, factor: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        row = builder.load(_at(context, builder, field, values[2:4], TILE_PX), align=1)
+        row = builder.load(
+            pointer_to(context, builder, field, values[2], values[3], TILE_PX), align=1
+        )
         products = builder.mul(builder.sext(row, _ROW), _repeated(builder, values[4], _I32))
-        _add(builder, _at(context, builder, sums, values[:2], TILE_PX), products)
+        _add(builder, pointer_to(context, builder, sums, values[0], values[1], TILE_PX), products)
 
     return types.void(sums, types.int64, field, types.int64, types.int64), write
 

@@ -31,13 +31,13 @@ def clamped_to(builder: Any, value: Any, least: Any, most: Any) -> Any:
     return value
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
+def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
     first = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
     return builder.bitcast(first, ir.VectorType(first.type.pointee, lanes).as_pointer())
 
 
 def _bytes(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.load(_pointer(context, builder, kind, array, index, BYTES), align=1)
+    return builder.load(pointer_to(context, builder, kind, array, index, BYTES), align=1)
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -79,7 +79,7 @@ count_above: Callable[..., int] = intrinsic(_count_above)
 def _prefetch(typer: Any, array: Any, at: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
         pointer = builder.bitcast(
-            _pointer(context, builder, array, values[0], values[1], 1), _I8.as_pointer()
+            pointer_to(context, builder, array, values[0], values[1], 1), _I8.as_pointer()
         )
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -127,7 +127,7 @@ def _clamped(typer: Any, vector: Any, least: Any, most: Any) -> Any:
 def _load(typer: Any, array: Any, at: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> Any:
         found = builder.load(
-            _pointer(context, builder, array, values[0], values[1], LANES), align=1
+            pointer_to(context, builder, array, values[0], values[1], LANES), align=1
         )
         return found if array.dtype == types.float32 else builder.uitofp(found, _FLOATS)
 
@@ -136,7 +136,7 @@ def _load(typer: Any, array: Any, at: Any) -> Any:
 
 def _store(typer: Any, array: Any, at: Any, vector: Any) -> Any:
     def write(context: Any, builder: Any, _: Any, values: list[Any]) -> None:
-        pointer, value = _pointer(context, builder, array, values[0], values[1], LANES), values[2]
+        pointer, value = pointer_to(context, builder, array, values[0], values[1], LANES), values[2]
         if array.dtype != types.float32:
             whole = builder.fptosi(value, ir.VectorType(_I32, LANES))
             value = builder.trunc(whole, ir.VectorType(_I8, LANES))

@@ -13,9 +13,9 @@ from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 from crackline_kernels.tile_rows import (
     TILE_PX,
-    add_products,
     add_scaled,
     copy_over,
+    dot,
     long_pairs,
     lowest,
     over,
@@ -52,7 +52,7 @@ def ball_vote(
     its rows to whole vectors.
     """
     (side, padded), width, (top, left, stride) = field.shape[1:], weights.shape[1], grid
-    sums, flat, found, comb = np.empty(3 * TILE_PX, np.int32), weights.reshape(-1), count[0], 0
+    flat, found, comb = weights.reshape(-1), count[0], 0
     for x in range(0, TILE_PX, stride):
         comb |= 1 << x
     for n in range(len(tiles)):
@@ -65,17 +65,11 @@ def ball_vote(
                 found, voters = found + 1, voters & (voters - 1)
     for n in range(count[0], found):
         corner = sticks[n, 0] - side // 2 * (width + 1)
-        sums[:] = 0
-        for x in range(0, padded, 2 * TILE_PX):
-            for row in range(side):
-                for plane in range(3):
-                    entry = (plane * side + row) * padded + x
-                    add_products(
-                        sums, plane * TILE_PX, flat, corner + row * width + x, field, entry
-                    )
         a = b = trace = 0
-        for k in range(TILE_PX):
-            a, b, trace = a + sums[k], b + sums[TILE_PX + k], trace + sums[2 * TILE_PX + k]
+        for x in range(0, padded, 2 * TILE_PX):
+            a += dot(flat, corner + x, width, field, x, padded, side)
+            b += dot(flat, corner + x, width, field, side * padded + x, padded, side)
+            trace += dot(flat, corner + x, width, field, 2 * side * padded + x, padded, side)
         turns = math.atan2(b, a) / (2 * math.pi) + 1
         stickness = math.sqrt(float(a) * a + float(b) * b) / max(float(trace), 1.0)
         sticks[n, 1] = int(turns * directions + 0.5) % directions

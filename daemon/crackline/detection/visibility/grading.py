@@ -14,7 +14,13 @@ from crackline.detection.imaging.raster import Raster
 from crackline.detection.settings import ImagerySettings
 from crackline.detection.visibility.finest import FINEST_PX, NOISE, Symptoms
 from crackline.detection.visibility.strips import Strips, strip_count
-from crackline.detection.visibility.texture import CELL_MM, Texture, cell_rows, window_sums
+from crackline.detection.visibility.texture import (
+    CELL_MM,
+    Texture,
+    cell_rows,
+    cells_at,
+    window_sums,
+)
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 from crackline_kernels.workspace import Device
@@ -49,8 +55,8 @@ class Visibility:
 
     def cells_of(self, points_mm: Array) -> Array:
         """Return each point's index into the flattened grids."""
-        rows = (points_mm[:, 1] // CELL_MM).astype(int) - self.first_cell
-        strips = (points_mm[:, 0] // CELL_MM).astype(int)
+        rows = cells_at(points_mm[:, 1]) - self.first_cell
+        strips = cells_at(points_mm[:, 0])
         return np.ravel_multi_index((rows, strips), self.faults.shape, "clip")
 
     def allowing(self, is_smooth: Callable[[Array], Array]) -> "Visibility":
@@ -74,7 +80,7 @@ class Visibility:
         return np.asarray(self.finest_mm.take(self.cells_of(points_mm)))
 
     def blur_at(self, points_mm: Array) -> Array:
-        return self.blur_mm.take((points_mm[:, 0] // CELL_MM).astype(int), mode="clip")
+        return self.blur_mm.take(cells_at(points_mm[:, 0]), mode="clip")
 
     def of_frame(
         self, frame: Frame, dead: list[Gap], settings: ImagerySettings
@@ -95,6 +101,8 @@ class Visibility:
 
     def _unseen(self, rows: Array, first_line: int) -> list[UnseenArea]:
         """Return rectangles, each as long as its strips keep the same fault."""
+        if not self.faults.any():
+            return []
         areas, begun = [], dict[tuple[int, int, int], int]()
         for line in [*np.flatnonzero(np.diff(rows, prepend=-2)).tolist(), len(rows)]:
             here = (

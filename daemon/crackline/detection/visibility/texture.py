@@ -26,9 +26,13 @@ _CHANGES = -np.expm1(-np.square(LAGS) / (4 * (1 + _BLUR_LAGS[:, None] ** 2)))
 _GROWTHS = np.divide(*np.diff(_CHANGES).T)
 
 
+def cells_at(places_mm: Array) -> Array:
+    return np.asarray(np.floor(places_mm / CELL_MM), int)  # `//` is ten times as slow on floats.
+
+
 def cell_rows(top_line: int, lines: int, along_mm: float) -> Array:
     """Return the row of cells that each line is in. Cells are fixed to the road."""
-    return ((top_line + np.arange(lines) + 0.5) * along_mm // CELL_MM).astype(int)
+    return cells_at((np.arange(lines) + (top_line + 0.5)) * along_mm)
 
 
 @dataclass(frozen=True)
