@@ -97,7 +97,8 @@ def _axis(
     edges = np.arange(math.floor(start / tile_px), math.ceil(stop / tile_px) + 1) * tile_px
     origin = math.floor(start / CELL_PX) * CELL_PX - PAD_PX
     # Frames of one length get one shape, wherever they start, so that launches can be replayed.
-    cells = math.ceil(round(stop - start, 3) / CELL_PX) + 1
+    # That takes a spare cell, which a single picture, starting at 0, has no use for.
+    cells = math.ceil(round(stop - start, 3) / CELL_PX) + (start != 0)
     end = PAD_PX + (
         math.ceil(edges[-1] / CELL_PX) * CELL_PX
         if whole_tiles
