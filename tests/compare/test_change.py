@@ -191,7 +191,9 @@ def test_resurfaced_sound_and_concrete_roads_give_results(tmp_path):
         drive(tmp_path / "a", route=Route("A")),
         np.hypot(*np.diff(OLD, axis=1).T).sum(),
     )
-    assert changed(cracked, sound)[0] == pytest.approx({"vanished": length_m}, abs=0.01)
+    metres = changed(cracked, sound)[0]
+    assert set(metres) == {"vanished", "not compared"}  # Without pictures, the short ones are not.
+    assert sum(metres.values()) == pytest.approx(length_m, abs=0.01)
     assert changed(sound, sound)[0] == {}
 
 
