@@ -13,7 +13,8 @@ import numpy as np
 
 from crackline.core.errors import CracklineError
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 MOST_HELPERS = 4  # The process that takes their results keeps up with no more.
 _STOPS = {signal.SIGINT, signal.SIGTERM}
 

@@ -48,7 +48,8 @@ class Layer:
     @classmethod
     def joined(cls, parts: Sequence["Layer"]) -> "Layer":
         """The parts are of one layer, which has geometry."""
-        table = {name: np.ma.concatenate([p.table[name] for p in parts]) for name in parts[0].table}
+        names = parts[0].table
+        table: Table = {name: np.ma.hstack([p.table[name] for p in parts]) for name in names}
         geometry = reduce(add, (part.geometry for part in parts if part.geometry is not None))
         return replace(parts[0], table=table, geometry=geometry)
 

@@ -101,5 +101,5 @@ def styles_table(geometry_types: dict[str, str]) -> Table:
     }
     return {name: np.array(column, object) for name, column in texts.items()} | {
         "useAsDefault": np.ones(count, bool),
-        "update_time": np.ma.masked_all(count, "datetime64[ms]"),
+        "update_time": np.ma.array(np.zeros(count, "datetime64[ms]"), mask=True),
     }

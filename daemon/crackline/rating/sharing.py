@@ -12,7 +12,8 @@ from crackline.core.progress import Advance
 from crackline.rating.rated_lane import RatedLane, Run
 from crackline.survey.database import is_held_still, reading
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 MIN_CHUNKS = 8  # With fewer, starting the helpers takes as long as they save.
 _SLOW_TO_READ = (("summary", "unassessed"), ("locator", "timetable"))
 

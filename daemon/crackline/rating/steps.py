@@ -94,7 +94,7 @@ def _cut(
     for fragment in range(len(stops)):
         last = stops[fragment] - 1
         length_mm = along_mm[last] / parts[fragment]
-        place, before_mm2 = np.complex128(complex(vertices[n, 0], vertices[n, 1])), 0.0
+        place, before_mm2 = complex(np.float64(vertices[n, 0]), np.float64(vertices[n, 1])), 0.0
         for part in range(parts[fragment]):
             end_mm = min((part + 1) * length_mm, along_mm[last])
             opening_mm2, widest = -before_mm2, vertices[n, 2]

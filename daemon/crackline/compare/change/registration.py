@@ -180,7 +180,8 @@ def register(
             if 0 <= window - CONTEXT_WINDOWS < BLOCK_WINDOWS
         }
 
-    found, firsts = {}, range(0, math.ceil(np.ptp(ends_mm) / window_mm), BLOCK_WINDOWS)
+    found: dict[float, complex] = {}
+    firsts = range(0, math.ceil(np.ptp(ends_mm) / window_mm), BLOCK_WINDOWS)
     for _, shifts in in_order((a, b), block, firsts, advance):
         found.update(shifts)
     if not found:
