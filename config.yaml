@@ -88,16 +88,16 @@ detection:
     max_unusable_width_share: 0.9   # A line that is unseen over more of its width is a gap.
 
   refined:                   # The close view. In coarse or soft imagery, each mm here stands for 4.
-    select_above: 0.8        # The selector's score, from 0 to 1, that selects a 16 mm tile,
-    select_row_above: 0.15   # and the score that carries a selection on to the next tile.
-    follow_above: 0.45       # Evidence, from 0 to 1, at a tile's edge that selects the next tile.
+    select_above: 0.7        # The selector's score, from 0 to 1, that selects a 16 mm tile,
+    select_row_above: 0.08   # and the score that carries a selection on to the next tile.
+    follow_above: 0.3        # Evidence, from 0 to 1, at a tile's edge that selects the next tile.
     vote_above: 0.2          # Evidence that takes part in voting.
     crack_above: 0.5         # Evidence that is crack without votes.
     min_speck_mm2: 8         # Smaller specks do not vote.
     voting: true
     ball_sigma_mm: 7         # The reach of the votes that find each pixel's direction,
     stick_sigma_mm: 16       # and of those that extend it.
-    min_saliency: 0.27       # The weakest ridge. A solid, straight line 1 mm wide gives 1.
+    min_saliency: 0.36       # The weakest ridge. A solid, straight line 1 mm wide gives 1.
     closing_mm: 2            # The radius of the closing.
     min_branch_mm: 12        # Shorter side branches are removed.
     min_length_mm: 30        # Shorter cracks are removed,

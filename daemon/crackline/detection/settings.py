@@ -30,16 +30,16 @@ class ImagerySettings:
 
 @dataclass(frozen=True)
 class RefinedSettings:
-    select_above: float = _between(0.8, 0, 1)
-    select_row_above: float = _between(0.15, 0, 1)
-    follow_above: float = _between(0.45, 0.02, 1)
+    select_above: float = _between(0.7, 0, 1)
+    select_row_above: float = _between(0.08, 0, 1)
+    follow_above: float = _between(0.3, 0.02, 1)
     vote_above: float = _between(0.2, 0.02, 1)
     crack_above: float = _between(0.5, 0.02, 1)
     min_speck_mm2: float = _between(8, 0, 500)
     voting: bool = True
     ball_sigma_mm: float = _between(7, 2, 12)
     stick_sigma_mm: float = _between(16, 3, 20)
-    min_saliency: float = _between(0.27, 0.05, 20)
+    min_saliency: float = _between(0.36, 0.05, 20)
     closing_mm: float = _between(2, 0, 6)
     min_branch_mm: float = _between(12, 0, 100)
     min_length_mm: float = _between(30, 0, 100)

@@ -23,7 +23,7 @@ from crackline_kernels.workspace import Device, Workspace
 
 # In the view's own pixels. Votes bridge the breaks in a long crack, so that it is one piece.
 TRACING = RefinedSettings(
-    ball_sigma_mm=8, stick_sigma_mm=20, closing_mm=1, min_branch_mm=20, min_length_mm=30
+    ball_sigma_mm=8, stick_sigma_mm=20, min_saliency=0.27, closing_mm=1, min_branch_mm=20
 )
 MIN_EVIDENCE_PX, MIN_SURE_PX = 30, 20
 FAINT_SHARE = 0.4  # Of the probability that counts. Fainter evidence only takes part in voting.
