@@ -13,12 +13,11 @@ from crackline.detection.inspection import Inspection
 from crackline.detection.measuring.cross_profile import FLOOR, LEFT, RIGHT, WIDTH, Lines
 from crackline.detection.measuring.lookalikes import Lookalikes
 from crackline.detection.measuring.markings import Paint
-from crackline.detection.measuring.tips import tipped
+from crackline.detection.measuring.tips import MAX_TIP_MM, tipped
 from crackline.detection.measuring.twigs import without_false_twigs
 from crackline.detection.visibility.grading import Visibility
 from crackline_kernels.array import Array
 
-MAX_TIP_MM = 25  # How far a tip may be moved outwards.
 SEALED_STEP_MM = 2  # Across the line. Sealant may be twice as wide as any open crack.
 MIN_SEALANT_MM, DARK_BAND_RATIO, NARROW_SHARE = 28, 0.7, 0.7
 MIN_JOINT_MM = 200

@@ -1,7 +1,7 @@
 """Puts the tip of a distinct crack where its darkness ends.
 
-The refiner carries a centreline on into any dark binder beyond the tip. A faint crack keeps the
-tip that it was traced with, since its grey says less than the refiner does.
+The refiner carries a centreline on into any dark binder beyond the tip, or doubts its last few
+centimetres. A faint crack keeps its traced tip, since its grey says less than the refiner does.
 """
 
 import numpy as np
@@ -19,6 +19,7 @@ MAX_UNEVEN_SHARE = 0.3  # The floor's standard deviation, as a share of the dept
 SHOULDER_SHARE = 0.35  # Of the width, from the centreline.
 # How far the middle of a round end reaches past its shoulders, as a share of the width.
 ROUND_LEAD_SHARE = 0.5 - (0.25 - SHOULDER_SHARE**2) ** 0.5
+MAX_TIP_MM = 40  # How far a tip may be moved outwards.
 STEP_MM = 0.5
 
 
@@ -99,7 +100,7 @@ def _find_tip(pixels: Array, points_px: Array, pitch_mm: Array, dips: Array) -> 
     dark, back = first + 1 + int(darkness.cumsum().argmax()), 1 + int(width_mm / 6)
     kept = max(dark - back, 1)
     start, ahead = path[kept], _direction(path[kept] - path[max(kept - 1 - back, 0)])
-    reach_mm = abs(path[dark] - start) + width_mm + 3
+    reach_mm = abs(path[dark] - start) + max(width_mm + 3, MAX_TIP_MM)
     middle, shoulders = across_mm / 3, np.array([-1.0, -0.9, 0.9, 1.0]) * shoulder_mm
     middle_mm = _dark_mm(pixels, pitch_mm, start, ahead, middle, level, reach_mm)
     end = start + ahead * middle_mm
