@@ -4,7 +4,6 @@ A layer fits its bytes to the range of the first results that it gives, so each 
 reading the picture in `ranging`. A result is valid until its layer runs again.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -20,7 +19,8 @@ from crackline_kernels.workspace import Device, Workspace
 
 RIM = 3  # Zeros around an image, as far as the most dilated layer reads.
 # Road may excite a layer more than that picture does, the more so where it gives few places.
-HEADROOM = 8.0  # A share of the range, times the square root of the places.
+# So the range has room to spare, and is twice what was seen if that was at so few places.
+DOUBLED_AT_PLACES = 64
 LEAST_SCALE = 2**-16  # Of a byte, to a unit of a sum. Any finer, a bias could overflow.
 
 
@@ -55,7 +55,7 @@ def _fitted(device: Device, run: Callable[[Coding], Features], places: int) -> C
 
     least, most = span(_WIDEST)
     least, most = span(Coding.spanning(least - _WIDEST.step, most))
-    spare = 1 + HEADROOM / math.sqrt(places)
+    spare = 1 + DOUBLED_AT_PLACES / places
     return Coding.spanning(spare * least, spare * most)
 
 
