@@ -14,6 +14,7 @@ from crackline_calibration.training.lane.scene import CLASSES, CROP_PX, Crop, Sc
 
 torch = pytest.importorskip("torch")
 
+from crackline_calibration.training.default_model import lane_picture  # noqa: E402
 from crackline_calibration.training.lane import fit, recipe, saving  # noqa: E402
 
 
@@ -108,3 +109,12 @@ def test_a_broken_run_ends_as_a_whole_one_does_and_exports(scene, tmp_path, monk
     assert [each.shape for each in full] == [(1, 3, 96, 224), (1, 6, 12, 28)]
     for exact, rounded in zip(full, half, strict=True):
         np.testing.assert_allclose(rounded, exact, atol=0.01)
+
+
+def test_the_close_view_learns_a_cover_as_sound_and_nothing_from_what_is_doubtful(scene):
+    square = np.array([[0, 0], [60, 0], [60, 60], [0, 60]])
+    outlines = {"cover": [square], "crowded": [square + 120], "faint": [square + 300]}
+    picture = lane_picture(Scene(scene.grey, scene.outlines | outlines))
+    assert picture.crack[:, 150].all() and picture.crack.sum() == 400
+    assert picture.known[:, 150].all() and picture.known[:61, :61].all()
+    assert not picture.known[130, 130] and not picture.known[300, 330]

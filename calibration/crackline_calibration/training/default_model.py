@@ -37,7 +37,7 @@ DOUBTFUL_LINES, DOUBTFUL_AREAS = ("faint", "sealed", "joint"), ("crowded", "mayb
 DOUBT_PX = 13
 
 
-def _lane_picture(scene: Scene) -> Picture:
+def lane_picture(scene: Scene) -> Picture:
     """Covers, paint, patches and shadows stay known, as real examples of what is no crack."""
     crack, doubt = np.zeros((2, *scene.grey.shape), np.uint8)
     draw_paths(crack, scene.outlines.get("crack", []), (1,), 1)
@@ -56,7 +56,7 @@ def training_sets(data: Path) -> list[TrainingSet]:
     ]
     for name, (share, mm_per_px) in LANE_SETS.items():
         scenes = enumerate(outlined(data, f"train/{name}", mm_per_px))
-        items = [Labelled(f"{name} {n}", name, partial(_lane_picture, each)) for n, each in scenes]
+        items = [Labelled(f"{name} {n}", name, partial(lane_picture, each)) for n, each in scenes]
         sets.append(TrainingSet(items, Scale.square(1), share=share))
     return sets
 
