@@ -115,6 +115,9 @@ def test_the_close_view_learns_a_cover_as_sound_and_nothing_from_what_is_doubtfu
     square = np.array([[0, 0], [60, 0], [60, 60], [0, 60]])
     outlines = {"cover": [square], "crowded": [square + 120], "faint": [square + 300]}
     picture = lane_picture(Scene(scene.grey, scene.outlines | outlines))
-    assert picture.crack[:, 150].all() and picture.crack.sum() == 400
-    assert picture.known[:, 150].all() and picture.known[:61, :61].all()
-    assert not picture.known[130, 130] and not picture.known[300, 330]
+    assert picture.crack[:, 150].all()
+    assert picture.crack.sum() == 400
+    assert picture.known[:, 150].all()
+    assert picture.known[:61, :61].all()
+    assert not picture.known[130, 130]
+    assert not picture.known[300, 330]
