@@ -1,6 +1,7 @@
 """The one way that CPU code is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,7 +11,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def compiled(function: _Function) -> _Function:
     """Compile without the GIL, so that frames overlap, and without fastmath, to match CUDA."""
-    return cast(_Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder can be written to, so each run compiles for itself.
+        dispatcher.enable_caching()
+    return cast(_Function, dispatcher)
 
 
 @compiled
