@@ -1,7 +1,6 @@
 """`crackline reprocess`."""
 
 import logging
-import os
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +37,7 @@ def reprocess(
     config: ConfigOption = None,
 ) -> None:
     """Inspect recorded surveys with another model, into new folders. Run it again to resume."""
+    from crackline.core.helpers import cores
     from crackline.reprocessing.recipe import Recipe
 
     with needing_extra("reprocess", "reprocessing"):
@@ -51,7 +51,7 @@ def reprocess(
     if models:
         detection = replace(detection, models=OPEN if models == OPEN else Path(models))
     recipe = Recipe.of(detection, settings.hang_s)
-    cluster = Cluster(recipe, scheduler, settings.workers or len(os.sched_getaffinity(0)))
+    cluster = Cluster(recipe, scheduler, settings.workers or cores())
 
     def work(survey: Path, result: Path, progress: Progress) -> None:
         reprocess_survey(survey, result, cluster, progress)

@@ -15,6 +15,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from crackline.core.errors import SetAsideError
+from crackline.core.helpers import cores
 from crackline.core.road import Frame, Location, Note
 from crackline.core.watchdog import Watchdog
 from crackline.detection.inspection import Inspection, OnLikely
@@ -104,7 +105,7 @@ def most_slots(detectors: int) -> int:
 
 
 def default_workers() -> int:
-    return min(len(os.sched_getaffinity(0)), MAX_DEFAULT_WORKERS)
+    return min(cores(), MAX_DEFAULT_WORKERS)
 
 
 class Pipeline:
