@@ -41,8 +41,11 @@ def note_training(folder: Path, part: str, started_from: Iterable[Origin] = ()) 
 def note_lane_levels(folder: Path, levels: dict[str, float | None]) -> None:
     """Record the probability that counts for each of the lane network's classes."""
     networks = read_manifest(folder)["networks"]
+    lane = networks["lane"]
+    peaks = lane.get("peaks", {})  # Each was chosen together with its level.
+    lane["peaks"] = {name: peaks[name] for name in peaks if levels[name] == lane["areas"][name]}
     for group in ("lines", "areas"):
-        networks["lane"][group] = {name: levels[name] for name in networks["lane"][group]}
+        lane[group] = {name: levels[name] for name in lane[group]}
     _amend(folder, networks=networks)
 
 

@@ -104,6 +104,7 @@ def test_training_from_scratch_owes_nothing_to_the_shipped_weights(torch, labell
     assert Models.load(own).all_origins == ("own",)
     assert "For research only" not in printed
     assert {"joint", "verge", "concrete"}.isdisjoint(Models.load(own).lane.assessed)
+    assert not Models.load(own).lane.peaks
     assert Models.load(own).threshold.constant != 0
 
 

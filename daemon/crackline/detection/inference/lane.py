@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from crackline.core.road import Area, AreaKind, LineKind
 from crackline.detection.centrelines.paths import Paths, pairs_within
@@ -30,9 +31,8 @@ FAINT_SHARE = 0.4  # Of the probability that counts. Fainter evidence only takes
 # The close view is the better judge of sharp imagery, so there the lane view must be sure.
 SHARP_FINEST_MM, SURE_CRACK = (1.05, 1.3), 0.8
 BESIDE_SEAL_MM = 130
-PEAK_ODDS = 9  # Times the odds of the probability that counts. An area must reach this somewhere.
-SMOOTHING_CELLS: dict[AreaKind, int] = {"pattern": 5, "patch": 5, "cover": 3}
-SURFACE_CELLS = 17  # Along the road: about half a metre.
+SMOOTHING_CELLS: dict[AreaKind, int] = {"pattern": 5, "patch": 5, "cover": 5}
+SURFACE_CELLS = 65  # Along the road: about two metres.
 OUTLINE_MM, STRAY_MM = 8, 12  # An outline's step, and how far it may stray to have few vertices.
 MIN_AREA_MM2: dict[AreaKind, float] = {
     "pattern": 0.15e6,
@@ -48,17 +48,25 @@ def _contours(mask: Array) -> Sequence[Array]:
     return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
-def over_level(kind: AreaKind, plane: Array, level: float) -> Array:
+def _surface(plane: Array) -> Array:
+    """A lane is of one surface from side to side. Medians pass over the road near a straight crack,
+    which the network may take for the concrete beside a joint.
+    """
+    rows = np.pad(np.median(plane, axis=1), SURFACE_CELLS // 2, "median")
+    along = np.median(sliding_window_view(rows, SURFACE_CELLS), axis=1, keepdims=True)
+    return np.repeat(along, plane.shape[1], axis=1)
+
+
+def over_level(kind: AreaKind, plane: Array, level: float, peak: float) -> Array:
     """Return probabilities over the one that counts, so that they pass 1 only inside an area."""
-    if kind == "concrete":  # A lane is of one surface from side to side.
-        across = cv2.blur(plane.mean(axis=1, keepdims=True), (1, SURFACE_CELLS))
-        return np.repeat(across / level, plane.shape[1], axis=1)
     over: Array = plane / level
     if over.max() > 1:
+        if kind == "concrete":
+            return _surface(over)
         over = cv2.blur(over, (SMOOTHING_CELLS.get(kind, 1),) * 2)
-        inside, peak = over > 1, PEAK_ODDS / (1 + (PEAK_ODDS - 1) * level)
+        inside = over > 1
         areas_of: Array = cv2.connectedComponents(inside.view(np.uint8))[1]
-        over[inside & ~np.isin(areas_of, areas_of[over > peak])] = 1
+        over[inside & ~np.isin(areas_of, areas_of[over > peak / level])] = 1
     return over
 
 
@@ -172,4 +180,8 @@ class LaneView:
 
     def _over_levels(self, areas: Array) -> dict[AreaKind, Array]:
         levels = zip(self._design.areas.items(), areas, strict=True)
-        return {kind: over_level(kind, plane, level) for (kind, level), plane in levels if level}
+        return {
+            kind: over_level(kind, plane, level, self._design.peak(kind, level))
+            for (kind, level), plane in levels
+            if level
+        }

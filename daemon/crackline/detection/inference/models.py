@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +16,7 @@ OPEN_FOLDER = SHIPPED / OPEN
 FORMAT_VERSION = 3
 MANIFEST = "model.json"
 INPUTS, OUTPUT = ("grey", "neighbours"), "probability"
+PEAK_ODDS = 9  # Times the odds of its level, for a class whose peak is not given.
 NETWORKS = ("selector", "refiner", "lane", "tdcnn")
 PARTS = (*NETWORKS, "threshold")
 
@@ -40,17 +41,21 @@ class CloseDesign:
 class LaneDesign:
     """The lane network's classes, in the order of its outputs, with the probability that counts.
 
-    A class with None is not assessed.
+    A class with None is not assessed. An area must also reach its class's peak somewhere.
     """
 
     pitch_mm: int
     lines: dict[LineKind, float | None]
     areas: dict[AreaKind, float | None]
+    peaks: dict[AreaKind, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         unknown = {*self.lines} - {*get_args(LineKind)} | {*self.areas} - {*get_args(AreaKind)}
         if unknown:
             raise ValueError(f"this release does not know the class {min(unknown)}")
+
+    def peak(self, kind: AreaKind, level: float) -> float:
+        return self.peaks.get(kind, PEAK_ODDS * level / (1 + (PEAK_ODDS - 1) * level))
 
     @property
     def assessed(self) -> list[Kind]:

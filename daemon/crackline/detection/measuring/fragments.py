@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crackline.core.road import Fragment, Frame, runs
-from crackline.detection.centrelines.paths import Paths
+from crackline.detection.centrelines.paths import Paths, pairs_within
 from crackline.detection.imaging.layout import own_span_mm
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.inference.lane import Lane
@@ -20,7 +20,7 @@ from crackline_kernels.array import Array
 
 SEALED_STEP_MM = 2  # Across the line. Sealant may be twice as wide as any open crack.
 MIN_SEALANT_MM, DARK_BAND_RATIO, NARROW_SHARE = 28, 0.7, 0.7
-MIN_JOINT_MM = 200
+MIN_JOINT_MM, BESIDE_JOINT_MM = 200, 40
 MIN_REMNANT_MM = 60  # Less than this, left over from a lookalike, is more of the same.
 
 
@@ -44,6 +44,15 @@ def _without_narrow(sealed: Lines) -> Lines:
     dark = dips[:, FLOOR] < DARK_BAND_RATIO * np.minimum(dips[:, LEFT], dips[:, RIGHT])
     narrow = paths.piece_sums(paths.reduced(np.add, dark & (dips[:, WIDTH] < MIN_SEALANT_MM)))
     return sealed.only(narrow < NARROW_SHARE * paths.piece_sums(paths.sizes))
+
+
+def _joints_among(straight: Lines, known: Paths) -> Lines:
+    """A short stretch is a joint only where it carries on from one that the lane view found."""
+    paths = straight.paths
+    beside = np.zeros(len(paths.points), bool)
+    beside[pairs_within(paths.points, known.points, BESIDE_JOINT_MM)[0]] = True
+    least_mm = np.where(paths.reduced(np.logical_or, beside), MIN_REMNANT_MM, MIN_JOINT_MM)
+    return straight.only(paths.lengths() > least_mm)
 
 
 def _reaching(paths: Paths, start_mm: float, stop_mm: float) -> Paths:
@@ -123,8 +132,7 @@ def measure(
             Paths(*tipped(cracks, frame.pixels), cracks.paths.pieces), span_mm
         )
         if on_joint.any():
-            straight = lines.parts(on_joint)
-            sawn = _with_widths(straight.only(straight.paths.lengths() > MIN_JOINT_MM))
+            sawn = _with_widths(_joints_among(lines.parts(on_joint), joints.paths))
             all_joints += replace(sawn, pieces=np.arange(len(sawn)))
     result.sealed = _fragments(_with_widths(sealed), span_mm)
     result.joints = _fragments(all_joints, span_mm)
