@@ -6,12 +6,10 @@ It learns from that one folder and from generated road, and starts from no weigh
 import argparse
 import copy
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from torch import nn
 
 from crackline.core.errors import CracklineError
 from crackline.core.optics import Scale
@@ -32,59 +30,27 @@ from crackline_calibration.training.tasks import TASKS
 
 # CrackSC's stones and cracks span about as many pixels as a line-scan camera's do at 1 mm.
 SCALE = Scale(1.0, 1.0)
-
-
-@dataclass(frozen=True)
-class Round:
-    """Each round of the close view's training goes on from the last, with new generated road."""
-
-    pictures: range
-    mixes: tuple[roads.Mix, ...]
-    cracksc_share: float
-    rate_share: float
-    steps: dict[str, int]
-
-
-ROUNDS = (
-    Round(range(1000), roads.CLOSE_MIXES, 0.35, 1, {"selector": 12_000, "refiner": 3_500}),
-    Round(
-        range(1000, 1400),
-        roads.FAINT_MIXES,
-        0.3,
-        0.5,
-        {"tdcnn": 250, "selector": 4_000, "refiner": 1_000},
-    ),
-    Round(
-        range(1400, 1900), roads.CONTRASTING_MIXES, 0.2, 0.4, {"selector": 5_000, "refiner": 1_600}
-    ),
-)
+PICTURES, CRACKSC_SHARE = 2_000, 0.22
+CLOSE_STEPS = {"selector": 24_000, "refiner": 11_000, "tdcnn": 300}
 LANE_STEPS, ASPHALT_SCENES, CONCRETE_SCENES = 3_000, 500, 40
 THRESHOLD_IMAGES = 40
 # The probability that counts. The classes that are not here are not assessed.
 LEVELS = {"crack": 0.5, "sealed": 0.3}
 
 
-def train_close_view(
-    cracksc: list[Labelled], rounds: Sequence[Round], work: Path
-) -> dict[str, nn.Module]:
+def train_close_view(cracksc: list[Labelled], work: Path, out: Path) -> None:
+    shares = ((cracksc, CRACKSC_SHARE), (roads.close_set(PICTURES), 1 - CRACKSC_SHARE))
+    sets = [TrainingSet(items, SCALE, share=share) for items, share in shares]
+    with progress("Generating", len(cracksc) + PICTURES) as advance:
+        sampler, _ = sampler_of(sets, work, advance)
     networks = {}
     for name, task in TASKS.items():
         torch.manual_seed(0)
-        networks[name] = task.network()
-    for number, each in enumerate(rounds):
-        generated = roads.close_set(each.pictures, each.mixes)
-        shares = ((cracksc, each.cracksc_share), (generated, 1 - each.cracksc_share))
-        sets = [TrainingSet(items, SCALE, share=share) for items, share in shares]
-        with progress("Generating", len(cracksc) + len(generated)) as advance:
-            sampler, _ = sampler_of(sets, work, advance)
-        for name, steps in each.steps.items():
-            task = replace(TASKS[name], seed=TASKS[name].seed + len(TASKS) * number)
-            schedule = Schedule(steps, each.rate_share * task.learning_rate)
-            network, selector = networks[name], copy.deepcopy(networks["selector"])
-            checkpoint = work / f"{name}-{number}.checkpoint"
-            with progress(f"Training the {name}", steps) as advance:
-                fit(task, network.train(), selector, sampler, schedule, checkpoint, advance)
-    return networks
+        networks[name], schedule = task.network(), Schedule(CLOSE_STEPS[name], task.learning_rate)
+        selector, checkpoint = copy.deepcopy(networks["selector"]), work / f"{name}.checkpoint"
+        with progress(f"Training the {name}", schedule.steps) as advance:
+            fit(task, networks[name], selector, sampler, schedule, checkpoint, advance)
+        save(networks[name], out, name)
 
 
 def lane_sets(cracksc: Path) -> Sets:
@@ -117,8 +83,7 @@ def train(cracksc: Path, out: Path) -> None:
     if not work.exists():
         refuse_taken(out, resuming=False)
     work.mkdir(parents=True, exist_ok=True)
-    for name, network in train_close_view(items, ROUNDS, work).items():
-        save(network, out, name)
+    train_close_view(items, work, out)
     with progress("Training the lane network", LANE_STEPS) as advance:
         lane = lane_fit.fit(lane_sets(cracksc), LANE_STEPS, work / "lane.checkpoint", advance)
     lane_saving.save(lane, out)

@@ -66,16 +66,17 @@ def _lit(rng: Generator, height: Array, grain_px: float, strength: float) -> Arr
 
 def asphalt(rng: Generator, size: int, grain_px: float, relief: float) -> Surface:
     """`relief` runs from 0, for pale chips in smooth binder, to 1, for a rough and even black."""
-    grey = 1 + rng.uniform(0.06, 0.14) * _standard(cloud(rng, size, rng.uniform(1, 1.3 + grain_px)))
+    binder = _standard(cloud(rng, size, rng.uniform(1, 1.3 + grain_px)))
+    grey = 1 + rng.uniform(0.06, 0.14) * min(0.7 + relief, 1) * binder
     height = 0.35 * grain_px * cloud(rng, size, 1.5 + 2.5 * grain_px)
     stones, paleness = np.zeros_like(grey), rng.uniform(0.6, 1.3) * (1.08 - relief)
-    for share, spacing, pale in ((0.6, (1.8, 3), 0.6), (1, (2.8, 5.5), 0.9), (1.6, (9, 30), 0.9)):
+    for share, spacing, pale in ((0.6, (1.8, 3), 0.5), (1, (3, 5.5), 0.9), (1.6, (7, 20), 0.9)):
         radius_px = share * grain_px
         cover, dome, tone = _stones(rng, size, radius_px, grain_px * rng.uniform(*spacing))
-        tone = 1 + paleness * pale * (tone ** rng.uniform(1, 2.5) - 0.15 * relief)
+        tone = 1 + paleness * pale * (tone ** rng.uniform(0.6, 1.8 + relief) - 0.15 * relief)
         grey += (tone + 0.7 * (grey - 1) * (1 - stones) - grey) * cover
         height, stones = np.maximum(height, dome), np.maximum(stones, cover)
-    if rng.random() < 0.25 + 0.6 * relief:  # Voids, and places where a stone has come out.
+    if rng.random() < 0.15 + 0.7 * relief:  # Voids, and places where a stone has come out.
         voids = cloud(rng, size, 1 + grain_px * rng.uniform(0.7, 2.5)) - rng.uniform(1.1, 2.3)
         voids += rng.uniform(0, 0.4) * cloud(rng, size, rng.uniform(30, 150))
         grey *= 1 - rng.uniform(0.15, 0.6) * np.clip(1.5 * voids, 0, 1) * (1 - stones)
@@ -88,14 +89,45 @@ def asphalt(rng: Generator, size: int, grain_px: float, relief: float) -> Surfac
     return Surface(1 + (grey / grey.mean() - 1) * worn, stones)
 
 
-def concrete(rng: Generator, size: int) -> Surface:
-    """Fine mortar, with brush marks across the road."""
-    mortar = asphalt(rng, size, rng.uniform(0.6, 1.2), rng.random())
-    knots = round(size / rng.uniform(5, 50)), round(size / rng.uniform(1, 1.7))
-    marks = cv2.resize(rng.standard_normal(knots[::-1], np.float32), (size, size))
-    marks *= np.exp(0.15 * cloud(rng, size, 60) + rng.uniform(0, 0.7) * cloud(rng, size, 150)[0])
-    grey = 1 + rng.uniform(0.03, 0.08) * _standard(mortar.grey) + rng.uniform(0.03, 0.1) * marks
-    return Surface(grey, mortar.stones)
+def _grooves(rng: Generator, size: int, mm_per_px: float) -> Array:
+    """Return the depth of a brush's uneven marks, or of a tine's or a saw's even grooves."""
+    fine = 4  # Steps of the cross-section in a pixel.
+    spacing_mm, uneven = np.exp(rng.uniform(np.log(7), np.log(36))), rng.uniform(0, 0.5)
+    places = np.cumsum(spacing_mm * np.exp(rng.normal(0, uneven, size * 4))) * fine / mm_per_px
+    places = places[places < 2 * size * fine].astype(int)
+    section = np.zeros((2 * size * fine, 1), np.float32)
+    section[places, 0] = np.exp(rng.normal(0, 0.1 + 0.6 * uneven, len(places)))
+    if rng.random() < 0.3:  # The tool leaves a plain strip between its passes.
+        section[np.arange(len(section)) % rng.integers(600, 1500) < rng.integers(100, 400)] = 0
+    width = fine * max(min(rng.uniform(1.2, 6), spacing_mm / 3) / mm_per_px, 1)
+    section = blurred(section, 0.4 * width) * width
+    section -= rng.uniform(-0.1, 0.7) * np.roll(section, round(width) * rng.choice([-1, 1]))
+    angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)], p=[0.8, 0.1, 0.1])
+    cos, sin = (float(turn(angle + rng.normal(0, 0.02))) for turn in (np.cos, np.sin))
+    x = np.arange(size, dtype=np.float32) - size / 2
+    across, along = size + cos * x[:, None] + sin * x, size + cos * x - sin * x[:, None]
+    across += uneven * rng.uniform(0, 5) / mm_per_px * cloud(rng, size, rng.uniform(40, 200))
+    # Each groove fades and deepens by itself along its length.
+    breaks = np.exp(rng.uniform(0.15, 0.6) * rng.standard_normal((2 * size,) * 2, np.float32))
+    along *= mm_per_px / rng.uniform(4, 40)
+    return np.asarray(
+        cv2.remap(section, 0 * across, fine * across, cv2.INTER_LINEAR)
+        * cv2.remap(breaks, along, across * min(mm_per_px / 4, 1), cv2.INTER_LINEAR)
+    )
+
+
+def concrete(rng: Generator, size: int, mm_per_px: float) -> Surface:
+    """Mortar with pits and a few bare stones. Wheels wear its grooves away in strips."""
+    grain_px = max(rng.uniform(1, 3) / mm_per_px, 0.5)
+    sand = sum(rng.uniform(0.2, 1) * cloud(rng, size, 1 + n * grain_px) for n in (0, 1, 3))
+    stones, _, tone = _stones(rng, size, 1.2 * grain_px, grain_px * rng.uniform(4, 14))
+    pits = np.maximum(cloud(rng, size, 1 + 2 * grain_px) - rng.uniform(1.5, 3), 0)
+    strips = cloud(rng, size, rng.uniform(250, 600) / mm_per_px)[0]
+    unworn = np.clip(0.8 + rng.uniform(0, 0.8) * strips, 0.1, 1.3)
+    marks = rng.uniform(1.2, 7) * (rng.uniform(0, 0.7) - _grooves(rng, size, mm_per_px))
+    texture = _standard(np.asarray(sand)) * (0.6 + 0.5 * unworn) + unworn * marks - 3 * pits
+    texture += stones * (rng.uniform(3, 12) * tone**4 - rng.uniform(0, 1.5) - texture / 2)
+    return Surface(np.exp(rng.uniform(0.025, 0.09) * texture), stones)
 
 
 def weathered(rng: Generator, grey: Array) -> Array:
@@ -106,4 +138,4 @@ def weathered(rng: Generator, grey: Array) -> Array:
         knots = rng.standard_normal((3, size // across_px + 2), np.float32)
         strips = cv2.resize(knots, (size, size), interpolation=cv2.INTER_CUBIC)
         tone += rng.uniform(0, 0.004) * across_px**0.75 * strips
-    return np.asarray(grey * np.exp(tone))
+    return np.asarray(grey * np.exp(tone * min(6 * float(grey.std()), 1)))
