@@ -14,12 +14,18 @@ import torch
 from crackline.core.errors import CracklineError
 from crackline.core.optics import Scale
 from crackline.core.terminal import progress
-from crackline.detection.inference.models import FORMAT_VERSION, OPEN_FOLDER, PARTS, CloseDesign
+from crackline.detection.inference.models import (
+    FORMAT_VERSION,
+    OPEN_FOLDER,
+    PARTS,
+    CloseDesign,
+    model_path,
+)
 from crackline_calibration.labels import Labelled, open_set
 from crackline_calibration.model_folder import NOTICE, refuse_taken, write_manifest
 from crackline_calibration.threshold import fit_threshold
 from crackline_calibration.training.fit import Schedule, fit
-from crackline_calibration.training.generated import roads
+from crackline_calibration.training.generated import lanes, roads
 from crackline_calibration.training.lane import fit as lane_fit
 from crackline_calibration.training.lane import saving as lane_saving
 from crackline_calibration.training.lane.scene import AREAS, LINES, MM_PER_PX, Sets
@@ -32,7 +38,7 @@ from crackline_calibration.training.tasks import TASKS
 SCALE = Scale(1.0, 1.0)
 PICTURES, CRACKSC_SHARE = 2_000, 0.22
 CLOSE_STEPS = {"selector": 24_000, "refiner": 11_000, "tdcnn": 300}
-LANE_STEPS, ASPHALT_SCENES, CONCRETE_SCENES = 3_000, 500, 40
+LANE_STEPS, ASPHALT_SCENES, CONCRETE_SCENES = 7_000, 550, 100
 THRESHOLD_IMAGES = 40
 # The probability that counts. The classes that are not here are not assessed.
 LEVELS = {"crack": 0.5, "sealed": 0.3}
@@ -55,9 +61,9 @@ def train_close_view(cracksc: list[Labelled], work: Path, out: Path) -> None:
 
 def lane_sets(cracksc: Path) -> Sets:
     return [
-        (0.7, [roads.asphalt_scene(n) for n in range(ASPHALT_SCENES)]),
-        (0.06, [roads.concrete_scene(n) for n in range(CONCRETE_SCENES)]),
-        (0.21, [scene for mm in (2.4, 3.2) for scene in mosaics(cracksc, mm, "pattern")]),
+        (0.69, [lanes.asphalt_scene(n) for n in range(ASPHALT_SCENES)]),
+        (0.11, [lanes.concrete_scene(n) for n in range(CONCRETE_SCENES)]),
+        (0.17, [scene for mm in (2.4, 3.2) for scene in mosaics(cracksc, mm, "pattern")]),
         (0.03, simulated()),
     ]
 
@@ -83,7 +89,8 @@ def train(cracksc: Path, out: Path) -> None:
     if not work.exists():
         refuse_taken(out, resuming=False)
     work.mkdir(parents=True, exist_ok=True)
-    train_close_view(items, work, out)
+    if not model_path(out, list(TASKS)[-1], True).exists():  # The last file of that stage.
+        train_close_view(items, work, out)
     with progress("Training the lane network", LANE_STEPS) as advance:
         lane = lane_fit.fit(lane_sets(cracksc), LANE_STEPS, work / "lane.checkpoint", advance)
     lane_saving.save(lane, out)

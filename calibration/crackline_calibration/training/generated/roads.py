@@ -14,7 +14,7 @@ from crackline_calibration.training.generated.surfaces import asphalt, blurred, 
 from crackline_calibration.training.lane.scene import Scene
 from crackline_kernels.array import Array
 
-CLOSE_PX, LANE_PX = 384, 448
+CLOSE_PX = 384
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Mix:
     jpeg_share: float = 0.4
 
 
-FEW, SOME, MANY = (0, 0, 0, 1, 1), (0, 0, 1, 1, 2, 3), (1, 1, 2, 2, 3)
+FEW, MANY = (0, 0, 0, 1, 1), (1, 1, 2, 2, 3)
 # Faint cracks on coarse road would teach the selector to pass all of it, so only fine road has any.
 CLOSE_MIXES = (
     Mix(0.46, (0.9, 1.5), (0, 0.15), (0.75, 1.7), (1.2, 2.8), cracks=MANY, jpeg_share=0),  # Chips.
@@ -43,13 +43,9 @@ CLOSE_MIXES = (
     Mix(0.03, (2, 5), (0, 0.5), (1, 3), (2.2, 4.5)),  # A dressing of chippings.
     Mix(0.12, (1, 2), None, (1.2, 7), (2, 6), (0.3, 1.1), FEW),
 )
-LANE_MIXES = (
-    Mix(0.75, (0.6, 1.5), (0.55, 1), (0.7, 2.4), (2, 4.5), cracks=SOME, crazed_share=0.2),
-    Mix(0.25, (0.5, 1.2), (0, 0.55), (0.7, 2.4), (2.2, 5), cracks=SOME, crazed_share=0.2),
-)
 
 
-def _exposed(rng: Generator, grey: Array, mix: Mix) -> Array:
+def exposed(rng: Generator, grey: Array, mix: Mix) -> Array:
     """Return the road through a lens that may be softer one way, on a noisy sensor."""
     softness_px = rng.uniform(*mix.softness_px)
     across_px, along_px = softness_px * np.exp(rng.normal(0, min(softness_px / 4, 0.3), 2))
@@ -62,7 +58,7 @@ def _exposed(rng: Generator, grey: Array, mix: Mix) -> Array:
     return grey
 
 
-def _road(rng: Generator, size: int, mixes: tuple[Mix, ...]) -> Scene:
+def road(rng: Generator, size: int, mixes: tuple[Mix, ...]) -> Scene:
     mix = mixes[rng.choice(len(mixes), p=[each.share for each in mixes])]
     grain_px = rng.uniform(*mix.grain_px)
     if mix.relief:
@@ -78,14 +74,14 @@ def _road(rng: Generator, size: int, mixes: tuple[Mix, ...]) -> Scene:
         paths += crack
         width_px = float(np.exp(rng.uniform(*np.log(mix.crack_px))))
         grey = cracked(rng, grey, crack, width_px, rng.uniform(*mix.plainness))
-    return Scene(_exposed(rng, grey, mix), {"crack": paths, "pattern": patterns})
+    return Scene(exposed(rng, grey, mix), {"crack": paths, "pattern": patterns})
 
 
 def _close_picture(number: int, mixes: tuple[Mix, ...]) -> Picture:
-    road = _road(np.random.default_rng([2, number]), CLOSE_PX, mixes)
-    lines = np.zeros_like(road.grey)
-    draw_paths(lines, road.outlines["crack"], (1,), 1)
-    return Picture(road.grey, lines > 0)
+    scene = road(np.random.default_rng([2, number]), CLOSE_PX, mixes)
+    lines = np.zeros_like(scene.grey)
+    draw_paths(lines, scene.outlines["crack"], (1,), 1)
+    return Picture(scene.grey, lines > 0)
 
 
 def close_set(count: int, mixes: tuple[Mix, ...] = CLOSE_MIXES) -> list[Labelled]:
@@ -94,13 +90,3 @@ def close_set(count: int, mixes: tuple[Mix, ...] = CLOSE_MIXES) -> list[Labelled
         Labelled(f"generated {n}", f"generated {n}", partial(_close_picture, n, mixes))
         for n in range(count)
     ]
-
-
-def asphalt_scene(number: int) -> Scene:
-    return _road(np.random.default_rng([3, number]), LANE_PX, LANE_MIXES)
-
-
-def concrete_scene(number: int) -> Scene:
-    rng = np.random.default_rng([4, number])
-    grey = _exposed(rng, concrete(rng, LANE_PX, 4).grey, LANE_MIXES[0])
-    return Scene(grey, {"concrete": [LANE_PX * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])]})
