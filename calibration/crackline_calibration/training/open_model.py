@@ -38,7 +38,7 @@ from crackline_calibration.training.tasks import TASKS
 SCALE = Scale(1.0, 1.0)
 PICTURES, CRACKSC_SHARE = 2_000, 0.22
 CLOSE_STEPS = {"selector": 24_000, "refiner": 11_000, "tdcnn": 300}
-LANE_STEPS, ASPHALT_SCENES, CONCRETE_SCENES = 7_000, 550, 100
+LANE_STEPS, ASPHALT_SCENES, CONCRETE_SCENES = 6_500, 550, 100
 THRESHOLD_IMAGES = 40
 # The probability that counts. The classes that are not here are not assessed.
 LEVELS = {"crack": 0.5, "sealed": 0.3}
@@ -61,9 +61,9 @@ def train_close_view(cracksc: list[Labelled], work: Path, out: Path) -> None:
 
 def lane_sets(cracksc: Path) -> Sets:
     return [
-        (0.69, [lanes.asphalt_scene(n) for n in range(ASPHALT_SCENES)]),
-        (0.11, [lanes.concrete_scene(n) for n in range(CONCRETE_SCENES)]),
-        (0.17, [scene for mm in (2.4, 3.2) for scene in mosaics(cracksc, mm, "pattern")]),
+        (0.7, [lanes.asphalt_scene(n) for n in range(ASPHALT_SCENES)]),
+        (0.12, [lanes.concrete_scene(n) for n in range(CONCRETE_SCENES)]),
+        (0.15, [scene for mm in (2.4, 3.2) for scene in mosaics(cracksc, mm, "pattern")]),
         (0.03, simulated()),
     ]
 
