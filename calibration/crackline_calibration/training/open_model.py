@@ -41,7 +41,14 @@ CLOSE_STEPS = {"selector": 24_000, "refiner": 11_000, "tdcnn": 300}
 LANE_STEPS, ASPHALT_SCENES, CONCRETE_SCENES = 6_500, 550, 100
 THRESHOLD_IMAGES = 40
 # The probability that counts. The classes that are not here are not assessed.
-LEVELS = {"crack": 0.5, "sealed": 0.3}
+LEVELS = {
+    "crack": 0.35,
+    "sealed": 0.15,
+    "joint": 0.8,
+    "pattern": 0.2,
+    "marking": 0.4,
+    "concrete": 0.45,
+}
 
 
 def train_close_view(cracksc: list[Labelled], work: Path, out: Path) -> None:

@@ -49,5 +49,5 @@ def unlabelled_sets(
         Labelled(each.road.name, each.road.name, partial(_sound_road, each, detector))
         for each in frames
     ]
-    generated = roads.close_set(range(GENERATED_PER_FRAME * len(frames)), roads.CONTRASTING_MIXES)
+    generated = roads.close_set(GENERATED_PER_FRAME * len(frames))
     return [TrainingSet(items, ROAD_SCALE) for items in (sound, generated)]

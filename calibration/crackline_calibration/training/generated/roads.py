@@ -77,16 +77,16 @@ def road(rng: Generator, size: int, mixes: tuple[Mix, ...]) -> Scene:
     return Scene(exposed(rng, grey, mix), {"crack": paths, "pattern": patterns})
 
 
-def _close_picture(number: int, mixes: tuple[Mix, ...]) -> Picture:
-    scene = road(np.random.default_rng([2, number]), CLOSE_PX, mixes)
+def _close_picture(number: int) -> Picture:
+    scene = road(np.random.default_rng([2, number]), CLOSE_PX, CLOSE_MIXES)
     lines = np.zeros_like(scene.grey)
     draw_paths(lines, scene.outlines["crack"], (1,), 1)
     return Picture(scene.grey, lines > 0)
 
 
-def close_set(count: int, mixes: tuple[Mix, ...] = CLOSE_MIXES) -> list[Labelled]:
+def close_set(count: int) -> list[Labelled]:
     """Return pictures at 1 mm a pixel, the same ones each time."""
     return [
-        Labelled(f"generated {n}", f"generated {n}", partial(_close_picture, n, mixes))
+        Labelled(f"generated {n}", f"generated {n}", partial(_close_picture, n))
         for n in range(count)
     ]
