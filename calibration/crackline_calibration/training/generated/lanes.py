@@ -65,7 +65,7 @@ def _painted(rng: Generator, scene: Scene) -> Scene:
 
 def _filmed(rng: Generator, scene: Scene, contrast: float) -> Scene:
     """Vary the texture's depth, or that alone would tell concrete from asphalt."""
-    grey = scene.grey.astype(np.float32)
+    grey: Array = scene.grey.astype(np.float32)
     level = cv2.blur(grey, (25, 25))
     grey = np.minimum(grey, level + rng.choice([0.4, 0.7, 1]) * abs(grey - level))
     if rng.random() < SMEARED_SHARE:  # A long exposure smears the road along its length.

@@ -95,7 +95,7 @@ def _grooves(rng: Generator, size: int, mm_per_px: float) -> Array:
     spacing_mm, uneven = np.exp(rng.uniform(np.log(7), np.log(36))), rng.uniform(0, 0.5)
     places = np.cumsum(spacing_mm * np.exp(rng.normal(0, uneven, size * 4))) * fine / mm_per_px
     places = places[places < 2 * size * fine].astype(int)
-    section = np.zeros((2 * size * fine, 1), np.float32)
+    section: Array = np.zeros((2 * size * fine, 1), np.float32)
     section[places, 0] = np.exp(rng.normal(0, 0.1 + 0.6 * uneven, len(places)))
     if rng.random() < 0.3:  # The tool leaves a plain strip between its passes.
         section[np.arange(len(section)) % rng.integers(600, 1500) < rng.integers(100, 400)] = 0
