@@ -18,8 +18,7 @@ from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 
 REACH_VERTICES = 8  # Each way. A verdict rests on some 50 mm of centreline.
-# Against bare road: a side this bright is surely paint, and a crack at paint is at least this dark.
-CLEAR_PAINT_RATIO, CRACK_RATIO = 1.35, 0.7
+CRACK_RATIO = 0.7  # Against bare road. A crack beside glare is at least this dark.
 # At a step one side is this much darker than the other, and the line hardly darker than that.
 STEP_RATIO, STEP_FLOOR_RATIO = 0.67, 0.85
 STREAK_ALLOWANCE = 0.12  # A line this much deeper than a streak is a crack under it.
@@ -37,22 +36,10 @@ MAX_FAULTY_SHARE = 0.4  # A line that is at faults for more than this is not mer
 
 
 @compiled
-def _nearest(position: float, size: int) -> int:
-    return min(max(int(position), 0), size - 1)
-
-
-@compiled
 def _by_grey(
-    points_mm: Array,
-    points_px: Array,
-    dips: Array,
-    bounds: Array,
-    top_mm: float,
-    width_mm: float,
-    beside_paint: Array,
-    streaks: Array,
+    points_mm: Array, points_px: Array, dips: Array, bounds: Array, width_mm: float, streaks: Array
 ) -> Array:
-    """Return which vertices are on paint, on a step such as a shadow's edge, or on a streak.
+    """Return which vertices are on a step such as a shadow's edge, or on a streak.
 
     `bounds` says where each one's path starts and stops.
     """
@@ -71,14 +58,10 @@ def _by_grey(
             )
         floor, left, right = floor / (stop - start), left / (stop - start), right / (stop - start)
         darker, brighter = min(left, right), max(left, right)
-        x_mm, y_mm = points_mm[n, 0], points_mm[n, 1] - top_mm
-        row = _nearest(y_mm / CELL_MM, len(beside_paint))
-        road = beside_paint[row, _nearest(x_mm / CELL_MM, beside_paint.shape[1])]
-        streak = streaks[_nearest(points_px[n, 0] + 0.5, len(streaks))]
-        at_edge = min(x_mm, width_mm - x_mm) < EDGE_MM
+        streak = streaks[min(max(int(points_px[n, 0] + 0.5), 0), len(streaks) - 1)]
+        at_edge = min(points_mm[n, 0], width_mm - points_mm[n, 0]) < EDGE_MM
         found[n] = (
-            (brighter > CLEAR_PAINT_RATIO * road > 0 and floor > CRACK_RATIO * road)
-            or (darker < STEP_RATIO * brighter and floor > STEP_FLOOR_RATIO * darker)
+            (darker < STEP_RATIO * brighter and floor > STEP_FLOOR_RATIO * darker)
             or (at_edge and floor > STEP_FLOOR_RATIO * darker)
             or (streak > 0 and floor > (1 - streak - STREAK_ALLOWANCE) * darker)
         )
@@ -138,12 +121,8 @@ class Lookalikes:
         self._road_grey = paint.road.mean(axis=0)
         # Where the road is blurred too, a soft line is no sign of a streak.
         sharp = visibility.blur_at(np.arange(width_px)[:, None] * across_mm) < MAX_STREAK_BLUR_MM
-        self._surroundings = (
-            float(paint.top_mm),
-            float(width_px * across_mm),
-            paint.road * paint.near_paint,  # Bare road's grey on and beside paint, and else 0.
-            streak_depths(frame.pixels, raster.usable_rows, across_mm) * sharp,
-        )
+        self._width_mm = float(width_px * across_mm)
+        self._streaks = streak_depths(frame.pixels, raster.usable_rows, across_mm) * sharp
         self._bands = _bands(lane, sealed, MIN_SEAL_MM) | _bands(lane, joints, 0)
         self._has_concrete = "concrete" in lane.areas and lane.areas["concrete"].max() > 1
         rim = np.ones((3, 3), np.uint8)
@@ -161,7 +140,9 @@ class Lookalikes:
     def along(self, lines: Lines) -> Array:
         lane, paths, points_mm = self._lane, lines.paths, lines.paths.points
         bounds = paths.spread(np.column_stack([paths.starts[:-1], paths.starts[1:]]))
-        found = _by_grey(points_mm, lines.points_px, lines.dips, bounds, *self._surroundings)
+        found = _by_grey(
+            points_mm, lines.points_px, lines.dips, bounds, self._width_mm, self._streaks
+        )
         taken = self._at_fault(lines) | (lane.at(self._bands, points_mm) > 0)
         crack = lane.at(lane.crack, points_mm)
         road = self._road_grey.take((points_mm[:, 0] // CELL_MM).astype(int), mode="clip")
