@@ -130,3 +130,13 @@ def test_a_crescent_crack_is_no_manhole(beside):
             road, SimulatedCrack(radius_mm * np.c_[np.cos(turn), np.sin(turn)] + (200, 400), 4)
         )
     assert length_mm(inspect(road)) == pytest.approx(np.ptp(turn) * sum(radii_mm), rel=0.1)
+
+
+@pytest.mark.parametrize("block_mm", [400, 600, 1000])
+def test_block_cracking_in_asphalt_is_not_taken_for_slabs(block_mm):
+    road, places = sound_road(2000, 2000), range(200, 2000, block_mm)
+    for at in places:
+        with_crack(with_crack(road, (0, at), (2000, at + 9), 5), (at, 0), (at + 9, 2000), 5)
+    found = inspect(road)
+    assert length_mm(found) == pytest.approx(4000 * len(places), rel=0.05)
+    assert "concrete" not in {area.kind for area in found.areas}

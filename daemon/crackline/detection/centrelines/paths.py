@@ -9,6 +9,8 @@ import numpy as np
 from crackline_kernels.array import Array
 from crackline_kernels.compiled import compiled
 
+STRAIGHTNESS = 0.96  # A straight path's chord, over its length.
+
 
 @compiled
 def _least_connected(ends: Array) -> Array:
@@ -101,6 +103,10 @@ class Paths:
         """Number the places where paths end, and return each path's first and last."""
         ends = self.points[np.column_stack([self.starts[:-1], self.starts[1:] - 1])]
         return np.unique(ends.view(complex).ravel(), return_inverse=True)[1].reshape(-1, 2)
+
+    def straight(self) -> Array:
+        chords = self.points[self.starts[1:] - 1] - self.points[self.starts[:-1]]
+        return np.asarray(np.hypot(chords[:, 0], chords[:, 1]) > STRAIGHTNESS * self.lengths())
 
     def free_ends(self) -> Array:
         """Return whether each path's first and last point is one that no other path meets."""

@@ -11,7 +11,7 @@ from crackline.core.road import Area, AreaKind, LineKind
 from crackline.detection.centrelines.paths import Paths, pairs_within
 from crackline.detection.centrelines.tokens import Tokens
 from crackline.detection.imaging.canvas import Canvas
-from crackline.detection.imaging.layout import Layout
+from crackline.detection.imaging.layout import PAD_PX, Layout
 from crackline.detection.imaging.raster import Raster
 from crackline.detection.inference.methods import MIRROR_CLEARANCE_PX
 from crackline.detection.inference.models import LaneDesign
@@ -33,6 +33,7 @@ SHARP_FINEST_MM, SURE_CRACK = (1.05, 1.3), 0.8
 BESIDE_SEAL_MM = 130
 SMOOTHING_CELLS: dict[AreaKind, int] = {"pattern": 5, "patch": 5, "cover": 5}
 SURFACE_CELLS = 65  # Along the road: about two metres.
+SLAB_MM = 3000  # The least side of one.
 OUTLINE_MM, STRAY_MM = 8, 12  # An outline's step, and how far it may stray to have few vertices.
 MIN_AREA_MM2: dict[AreaKind, float] = {
     "pattern": 0.15e6,
@@ -84,6 +85,8 @@ class Lane:
         areas, joints = self.areas, self.paths_mm.get("joint", Paths())
         if surface != "auto":
             areas = areas | {"concrete": np.full((2, 2), 2.0 * (surface == "concrete"), np.float32)}
+        elif "concrete" in areas and areas["concrete"].max() > 1 and self._is_finer_than_slabs():
+            areas = areas | {"concrete": np.zeros((2, 2), np.float32)}
         if not joints:
             return replace(self, areas=areas)
         concrete = self.at(areas.get("concrete", np.zeros((2, 2))), joints.points)
@@ -92,6 +95,13 @@ class Lane:
         lines = dict(self.paths_mm)
         lines["crack"], lines["joint"] = cracks, joints.parts(sawn)[0]
         return replace(self, areas=areas, paths_mm=lines)
+
+    def _is_finer_than_slabs(self) -> bool:
+        """The network takes any grid of straight lines for joints, and so blocks for concrete."""
+        lines = self.paths_mm["crack"] + self.paths_mm.get("joint", Paths())
+        along_mm, across_mm = self.layout.pitch_mm * (np.array(self.layout.shape) - 2 * PAD_PX)
+        most_mm = along_mm * (1 + across_mm / SLAB_MM) + across_mm * (1 + along_mm / SLAB_MM)
+        return bool(lines) and lines.lengths()[lines.straight()].sum() > most_mm
 
     def at(self, plane: Array, points_mm: Array) -> Array:
         """Look points up in a plane of any stride that covers the canvas."""

@@ -26,7 +26,6 @@ MIN_SEAL_MM, BESIDE_BAND_MM = 50, 16
 DOUBTED = 0.2  # On paint or a patch's edge, the lane view must give a crack this much.
 PLAIN_CRACK_RATIO = 0.45  # Against bare road. A line this dark is not doubted.
 LITTER_SIDE_RATIO, MAX_LITTER_MM = 1.12, 300
-GROOVE_STRAIGHTNESS = 0.96  # Its chord over its length.
 MAX_STREAK_BLUR_MM = 3.5
 # The networks see mirrored road past the image's edge, which makes a dip of a step this near it.
 EDGE_MM = 12
@@ -173,10 +172,9 @@ class Lookalikes:
         lane, points_mm = self._lane, paths.points
         if not self._has_concrete:
             return np.zeros(len(points_mm), bool)
-        chords_mm = np.hypot(*(points_mm[paths.starts[1:] - 1] - points_mm[paths.starts[:-1]]).T)
-        straight = chords_mm > GROOVE_STRAIGHTNESS * paths.lengths()
         return np.asarray(
-            paths.spread(straight & doubted) & (lane.at(lane.areas["concrete"], points_mm) > 1)
+            paths.spread(paths.straight() & doubted)
+            & (lane.at(lane.areas["concrete"], points_mm) > 1)
         )
 
     def _at_fault(self, lines: Lines) -> Array:
