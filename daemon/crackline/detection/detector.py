@@ -208,7 +208,7 @@ class Detector:
         soft = isinstance(method, Refined) and np.median(visibility.finest_mm) > MAX_CLOSE_FINEST_MM
         watch.lap("visibility")
         canvas = self._lane.canvas(binned)
-        looked = self._lane.look(canvas)
+        looked = self._lane.look(canvas, sharp=not (self._coarse or soft))
         watch.lap("lane view")
         if not self._coarse:
             if soft:

@@ -33,6 +33,8 @@ SHARP_FINEST_MM, SURE_CRACK = (1.05, 1.3), 0.8
 BESIDE_SEAL_MM = 130
 SMOOTHING_CELLS: dict[AreaKind, int] = {"pattern": 5, "patch": 5, "cover": 5}
 SURFACE_CELLS = 65  # Along the road: about two metres.
+SOME_CRACK, SURE_PATTERN = 0.25, 0.85  # Probabilities.
+_PIECE = np.ones((25, 25), np.uint8)  # About 200 mm, in quarters of the areas' cells.
 SLAB_MM = 3000  # The least side of one.
 OUTLINE_MM, STRAY_MM = 8, 12  # An outline's step, and how far it may stray to have few vertices.
 MIN_AREA_MM2: dict[AreaKind, float] = {
@@ -56,6 +58,17 @@ def _surface(plane: Array) -> Array:
     rows = np.pad(np.median(plane, axis=1), SURFACE_CELLS // 2, "median")
     along = np.median(sliding_window_view(rows, SURFACE_CELLS), axis=1, keepdims=True)
     return np.repeat(along, plane.shape[1], axis=1)
+
+
+def _among_cracks(pattern: Array, crack: Array, sure: float) -> Array:
+    """A pattern's probability fades out over some decimetres, but it ends at its outermost cracks.
+
+    Crazing is too fine to show any, so what is `sure` to be a pattern stays.
+    """
+    pattern = cv2.resize(pattern, None, fx=4, fy=4)
+    lines = cv2.resize(crack, pattern.shape[::-1], interpolation=cv2.INTER_AREA) > SOME_CRACK
+    among = cv2.morphologyEx(lines.view(np.uint8), cv2.MORPH_CLOSE, _PIECE) > 0
+    return np.asarray(pattern * (among | (pattern > sure)))
 
 
 def over_level(kind: AreaKind, plane: Array, level: float, peak: float) -> Array:
@@ -165,8 +178,11 @@ class LaneView:
     def canvas(self, binned: Raster) -> Canvas:
         return Canvas.balanced(self._workspace, binned, self._design.pitch_mm, TILE_PX, True)
 
-    def look(self, canvas: Canvas) -> Callable[[], Lane]:
-        """Start the device on a frame. The result waits for it, and traces what it found."""
+    def look(self, canvas: Canvas, sharp: bool = False) -> Callable[[], Lane]:
+        """Start the device on a frame. The result waits for it, and traces what it found.
+
+        Only `sharp` imagery is sure to show a pattern's outermost cracks, which are its finest.
+        """
         design, device, shape = self._design, canvas.workspace.device, canvas.layout.shape
         lines, areas = self._network.run(canvas.grey.reshape((1, 1, *shape)))
         lines = lines.reshape(lines.shape[1:])
@@ -184,7 +200,10 @@ class LaneView:
         def finish() -> Lane:
             paths_mm = {kind: Paths() for kind in design.lines}
             paths_mm |= {kind: self._view.paths_mm(canvas, each()) for kind, each in marks.items()}
-            return Lane(canvas.layout, crack(), self._over_levels(cells()[0]), paths_mm)
+            cracked, over = crack(), self._over_levels(cells()[0])
+            if sharp and (level := design.areas.get("pattern")) and over["pattern"].max() > 1:
+                over["pattern"] = _among_cracks(over["pattern"], cracked, SURE_PATTERN / level)
+            return Lane(canvas.layout, cracked, over, paths_mm)
 
         return finish
 
