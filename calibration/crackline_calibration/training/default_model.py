@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 
 from crackline.core.drawing import draw_paths
-from crackline.core.errors import CracklineError
 from crackline.core.optics import Scale
 from crackline.detection.inference.models import PARTS, read_manifest
 from crackline.detection.settings import DetectionSettings
 from crackline_calibration.labels import Labelled, Picture, open_set
 from crackline_calibration.model_folder import refuse_taken, write_manifest
+from crackline_calibration.training.command_line import run_recipe
 from crackline_calibration.training.lane.scene import Scene
 from crackline_calibration.training.lane.sets import outlined
 from crackline_calibration.training.sets import TrainingSet
@@ -75,7 +75,4 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder that holds `train`")
     parser.add_argument("out", type=Path, help="the model folder to write")
     parser.add_argument("--steps", type=int, help="for each network; the full schedule if unset")
-    try:
-        train(**vars(parser.parse_args()))
-    except (CracklineError, OSError) as error:
-        parser.exit(1, f"{error}\n")
+    run_recipe(parser, train)

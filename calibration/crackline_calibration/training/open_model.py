@@ -11,7 +11,6 @@ from pathlib import Path
 
 import torch
 
-from crackline.core.errors import CracklineError
 from crackline.core.optics import Scale
 from crackline.core.terminal import progress
 from crackline.detection.inference.models import (
@@ -24,6 +23,7 @@ from crackline.detection.inference.models import (
 from crackline_calibration.labels import Labelled, open_set
 from crackline_calibration.model_folder import NOTICE, refuse_taken, write_manifest
 from crackline_calibration.threshold import fit_threshold
+from crackline_calibration.training.command_line import run_recipe
 from crackline_calibration.training.fit import Schedule, fit
 from crackline_calibration.training.generated import lanes, roads
 from crackline_calibration.training.lane import fit as lane_fit
@@ -109,7 +109,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=train.__doc__)
     parser.add_argument("cracksc", type=Path, help="CrackSC's folder, with images/ and masks/")
     parser.add_argument("out", type=Path, help="the model folder to write")
-    try:
-        train(**vars(parser.parse_args()))
-    except (CracklineError, OSError) as error:
-        parser.exit(1, f"{error}\n")
+    run_recipe(parser, train)

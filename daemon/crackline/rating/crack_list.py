@@ -51,15 +51,12 @@ class CrackTable(Columns):
         """Make one entry of each run of entries."""
         first, group = np.flatnonzero(begins), np.cumsum(begins)
         places, counts = self.places()
-        start_mm = np.minimum.reduceat(self.start_mm, first)
-        earliest = np.flatnonzero(self.start_mm == start_mm[group - 1])
         added = (self.length_mm, self.opening_mm2, self.area_mm2, self.counted_mm, self.offset_mm2)
         return CrackTable(
             self.crack_id[first],
             self.type[first],
             self.whole[first],
-            start_mm,
-            self.start_x_mm[earliest[changes(group[earliest])]],
+            *_starts(self.start_mm, self.start_x_mm, first, group - 1),
             np.maximum.reduceat(self.end_mm, first),
             np.maximum.reduceat(self.reach_mm, first),
             np.maximum.reduceat(self.max_width_mm, first),
@@ -67,6 +64,13 @@ class CrackTable(Columns):
             _packed(places, np.add.reduceat(counts, first)),
             *(np.add.reduceat(column, first) for column in (*added, self.zone_mm)),
         )
+
+
+def _starts(y_mm: Array, x_mm: Array, first: Array, run: Array) -> tuple[Array, Array]:
+    """Return each run's least y, and the x of its first place that has it."""
+    start_mm = np.minimum.reduceat(y_mm, first)
+    earliest = np.flatnonzero(y_mm == start_mm[run])
+    return start_mm, x_mm[earliest[changes(run[earliest])]]
 
 
 def _packed(places: Array, counts: Array) -> Array:
@@ -85,8 +89,6 @@ def _rows_of(cracking: TypedSteps, counted: Array, lane: LaneEdges) -> CrackTabl
     places[np.arange(len(cracking)) + 2 * row + 1] = stop
 
     near = np.where(start.imag <= stop.imag, start, stop)
-    start_mm = np.minimum.reduceat(near.imag, first)
-    earliest = np.flatnonzero(near.imag == start_mm[row])
     end_mm = np.maximum.reduceat(np.maximum(start.imag, stop.imag), first)
     edges_mm = lane.zone_edges_mm(middle.imag)
     zone = (edges_mm <= middle.real[:, None]).sum(axis=1)
@@ -100,8 +102,7 @@ def _rows_of(cracking: TypedSteps, counted: Array, lane: LaneEdges) -> CrackTabl
         cracking.crack_id[first],
         cracking.type[first],
         cracking.whole[first],
-        start_mm,
-        near.real[earliest[changes(row[earliest])]],
+        *_starts(near.imag, near.real, first, row),
         end_mm,
         np.maximum(end_mm + MAX_BREAK_MM, np.maximum.reduceat(cracking.reach_mm, first)),
         np.maximum.reduceat(cracking.max_width_mm, first),
